@@ -13,6 +13,7 @@ mod census;
 mod choose;
 mod collect;
 mod conclude;
+mod conditions;
 mod decisions;
 mod dry_run;
 mod effects;
