@@ -36,7 +36,7 @@ impl<'a> Running<'_, 'a> {
             return self.wait(WaitReason::RunningOperation, older.name(), message, None);
         }
         let askable: Vec<_> = candidates.iter().copied().filter(|host| !self.is_abandoned(host)).collect();
-        let request = Request { purpose: Purpose::Admission, roles_of: &askable };
+        let request = Request { purpose: Purpose::Admission, candidates: &askable };
         let Some(survey) = self.survey(request) else { return };
         if self.passes_gates(survey.sweep, request) {
             self.admit_next(&candidates, &survey, size, request);

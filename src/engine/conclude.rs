@@ -40,7 +40,7 @@ impl Running<'_, '_> {
             return;
         }
         if !self.fleet.spec.gates.is_empty() && self.status.cursor.batches_begun > 0 {
-            let request = Request { purpose: Purpose::LastGates, roles_of: &[] };
+            let request = Request { purpose: Purpose::LastGates, candidates: &[] };
             if !self.sweep(request).is_some_and(|sweep| self.passes_gates(sweep, request)) {
                 return;
             }

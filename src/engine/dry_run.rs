@@ -20,7 +20,7 @@ impl Running<'_, '_> {
         if candidates.is_empty() {
             return Some("no host would be restarted".into());
         }
-        let survey = self.survey(Request { purpose: Purpose::Admission, roles_of: &candidates })?;
+        let survey = self.survey(Request { purpose: Purpose::Admission, candidates: &candidates })?;
         if let Some(gate) = survey.sweep.failed_gates.first() {
             return Some(format!("gate {:?} fails now: {}", gate.name, head(&gate.message, 500)));
         }

@@ -34,7 +34,7 @@ impl Running<'_, '_> {
         let has_only_prepared =
             !self.plan.procedure().prepare.is_empty() && self.status.hosts.iter().all(still_serves);
         let purpose = if has_only_prepared { Purpose::AfterPrepare } else { Purpose::SecondLook };
-        let request = Request { purpose, roles_of: &[] };
+        let request = Request { purpose, candidates: &[] };
         let Some(survey) = self.survey(request).filter(|survey| self.passes_gates(survey.sweep, request))
         else {
             return;

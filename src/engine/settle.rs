@@ -145,8 +145,9 @@ impl Running<'_, '_> {
             if let Some(live) = self.fleet.inventory.get(&host.name).filter(|_| is_uncounted) {
                 let (now, stopped_at) = (self.now, host.step.clone());
                 let sites = host.sites.iter().map(|site| site.host.clone()).collect();
+                let is_unjoined = host.marks.as_ref().is_some_and(|marks| !marks.joined);
                 let epoch = self.ledger.next_epoch(now);
-                let mut hold = self.new_hold(live, epoch);
+                let mut hold = self.new_hold(live, epoch, is_unjoined);
                 (hold.state, hold.owner.stopped_at) = (HoldState::Abandoned, stopped_at);
                 hold.owner.unsettled_on = sites;
                 self.ledger.put(hold);

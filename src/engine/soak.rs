@@ -38,7 +38,7 @@ impl Running<'_, '_> {
 
     /// Any way out of here but going on soaking leaves `soak_since` unset, so the soak starts afresh.
     fn has_soaked(&mut self, soak_since: Option<Time>) -> bool {
-        let request = Request { purpose: Purpose::Soak, roles_of: &[] };
+        let request = Request { purpose: Purpose::Soak, candidates: &[] };
         // Without a sweep there is a new controller, or a new spec, which cannot vouch for the time before.
         let Some(sweep) = self.sweep(request) else { return false };
         if self.status.hosts.iter().any(|host| sweep.failing.contains_key(&host.name)) {

@@ -10,8 +10,8 @@ use crate::plan::{Down, Host, Limit, Pace, Unjoined};
 #[derive(Clone, Copy)]
 pub struct Request<'h> {
     pub purpose: Purpose,
-    /// The hosts to ask whether they go last.
-    pub roles_of: &'h [&'h Host],
+    /// The hosts that may go next. They are asked whether they go last, or have joined.
+    pub candidates: &'h [&'h Host],
 }
 
 pub struct Survey<'a> {

@@ -1,5 +1,7 @@
 //! Asking for sweeps.
 
+use std::collections::BTreeSet;
+
 use super::roll::Running;
 use super::survey::Request;
 use super::{Coverage, POLL, Purpose, Sweep, SweepTask, Task, TaskKey};
@@ -53,7 +55,7 @@ impl<'a> Running<'_, 'a> {
         TaskKey::Sweep { purpose, round: cursor.round, halts: cursor.halts, generations }
     }
 
-    fn sweep_task(&self, Request { purpose, roles_of }: Request) -> Task {
+    fn sweep_task(&self, Request { purpose, candidates }: Request) -> Task {
         let gates = self.fleet.spec.gates.iter().map(|gate| gate.name.clone());
         // Until a Bootstrap has ended, there is no cluster for a gate to be about.
         let has_gates = match self.plan.procedure().r#type {
@@ -61,19 +63,29 @@ impl<'a> Running<'_, 'a> {
             ProcedureType::Bootstrap => purpose == Purpose::LastGates,
         };
         let gates = gates.filter(|name| has_gates && !self.is_overridden(name)).collect();
-        let held =
-            self.holds.values().filter(|hold| !self.is_reservation(hold)).map(|hold| hold.host.clone());
+        let held: BTreeSet<_> = self
+            .holds
+            .values()
+            .filter(|hold| !self.is_reservation(hold))
+            .map(|hold| hold.host.clone())
+            .collect();
         let hosts = match purpose {
-            Purpose::Admission if self.plan.procedure().joins() => Coverage::Only(Vec::new()),
+            Purpose::Admission if self.plan.procedure().joins() => Coverage::Membership(
+                candidates
+                    .iter()
+                    .filter(|host| !held.contains(&host.name))
+                    .map(|&host| host.clone())
+                    .collect(),
+            ),
             Purpose::Admission | Purpose::SecondLook | Purpose::AfterPrepare | Purpose::Routine => {
-                Coverage::FleetBut(held.collect())
+                Coverage::FleetBut(held)
             }
             Purpose::Soak | Purpose::LastGates => {
                 Coverage::Only(self.status.hosts.iter().filter_map(|host| self.live_host(host)).collect())
             }
         };
         let roles = self.plan.procedure().last.as_ref().map(|last| {
-            let frozen = roles_of.iter().filter_map(|host| self.plan.host(&host.name, &host.endpoint));
+            let frozen = candidates.iter().filter_map(|host| self.plan.host(&host.name, &host.endpoint));
             let asked = frozen.filter(|host| selects(&last.selector, &host.labels));
             (last.probe.clone(), asked.map(|host| (host.clone(), self.plan.scope(Some(&host)))).collect())
         });

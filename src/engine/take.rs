@@ -20,7 +20,7 @@ impl<'a> Running<'_, 'a> {
             return self.halt(HaltReason::RoleUnknown, None, message, vec![Choice::Retry]);
         }
         if pending.is_empty() {
-            batch.hosts.iter().for_each(|host| self.hold(host));
+            batch.hosts.iter().for_each(|host| self.hold(host, survey));
             self.ledger.show_sweep(survey.sweep, true);
         } else {
             self.adopt(batch, survey);
@@ -45,7 +45,8 @@ impl<'a> Running<'_, 'a> {
         Some(format!("{host} could not say whether it goes last: {}", head(why, 500)))
     }
 
-    pub(super) fn new_hold(&self, host: &Host, epoch: u64) -> Hold {
+    /// A host leaves the budgets only if it is known not to have joined: one that is silent may be a member that is down.
+    pub(super) fn new_hold(&self, host: &Host, epoch: u64, is_unjoined: bool) -> Hold {
         Hold {
             host: host.name.clone(),
             owner: Owner {
@@ -61,16 +62,20 @@ impl<'a> Running<'_, 'a> {
             limit: self.pace.max_unavailable,
             endpoint: host.endpoint.clone(),
             labels: self.fleet.budget_labels(host),
-            joining: self.plan.procedure().joins(),
+            joining: is_unjoined && self.plan.procedure().joins(),
             taken_from: self.holds.get(host.name.as_str()).map(|abandoned| abandoned.owner.clone()),
             release: None,
         }
     }
 
-    fn hold(&mut self, host: &Host) {
+    fn hold(&mut self, host: &Host, survey: &Survey) {
         let now = self.now;
         let epoch = self.ledger.next_epoch(now);
-        let hold = self.new_hold(host, epoch);
+        let is_unjoined = match self.holds.get(host.name.as_str()) {
+            Some(abandoned) => abandoned.joining,
+            None => survey.sweep.unjoined.contains(&host.name),
+        };
+        let hold = self.new_hold(host, epoch, is_unjoined);
         self.ledger.put(hold);
     }
 

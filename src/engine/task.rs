@@ -193,6 +193,8 @@ pub enum Coverage {
     /// Every host in service but these held ones, and the live replica sets.
     FleetBut(BTreeSet<String>),
     Only(Vec<Host>),
+    /// No checks: only whether these have joined.
+    Membership(Vec<Host>),
 }
 
 /// Where the ledger stood when a sweep began.

@@ -20,7 +20,8 @@ pub async fn sweep(reach: &Reach, task: &SweepTask) -> Sweep {
     sweep.failed_gates = failed_gates(reach, &task.gates).await;
     match &task.hosts {
         Coverage::Only(hosts) => sweep.failing = failing(reach, hosts.iter().collect(), Cordons::Ours).await,
-        Coverage::FleetBut(_) if !sweep.failed_gates.is_empty() => {}
+        Coverage::FleetBut(_) | Coverage::Membership(_) if !sweep.failed_gates.is_empty() => {}
+        Coverage::Membership(hosts) => sweep.unjoined = unjoined(reach, &Vec::from_iter(hosts)).await,
         Coverage::FleetBut(held) => {
             sweep.unprobed = held.clone();
             let free = || reach.fleet.serving().filter(|host| !held.contains(&host.name));

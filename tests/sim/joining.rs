@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::scenario::step;
+use super::stories::{FAILS, with_quorum};
 use super::world::api_server::{DEFAULT, key};
 use super::{Sim, sleep};
 use crate::api::{Choice, Duration, Phase};
@@ -94,4 +95,34 @@ fn two_controllers_that_have_heard_different_marks_do_not_fight_over_the_status(
         assert_eq!(sim.world().api.version, before + 1);
         assert!(sim.operation("op").state().conditions[3].message.ends_with("and h1 has yet to join"));
     });
+}
+
+#[test]
+fn a_silent_member_that_a_scale_out_takes_still_counts_against_the_quorum() {
+    for was_abandoned in [false, true] {
+        Sim::tell(async |sim| {
+            sim.world().add_machines(4, 3);
+            sim.world().machines[0].is_joining = true;
+            sim.world().machines[0].marks.joined_by = Some("an earlier operation".into());
+            sim.set_up_for_these(with_quorum(), json!({}));
+            sim.world().apply_procedure_as("join", json!({"type": "ScaleOut", "restart": [step("join")]}));
+            if was_abandoned {
+                sim.script(1, "restart", FAILS);
+                sim.apply("first", json!({"hosts": ["h1"]}));
+                let halt = sim.halts().await;
+                sim.world().answer("first", &halt, Choice::SkipHost);
+                sim.reaches("first", Phase::Failed).await;
+            }
+            sim.world().power_off(0);
+            sim.apply("grow", json!({"hosts": ["h1"], "procedure": "join", "maxUnavailable": 3}));
+            sim.reaches("grow", Phase::Blocked).await;
+            assert_eq!(sim.world().api.ledger().holds[0].owner.operation, "grow");
+
+            sim.apply("op", json!({"hosts": ["h2"], "maxUnavailable": 3}));
+            sleep(Duration::seconds(60)).await;
+            assert_eq!(sim.runs("drain")[1], 0);
+            let message = sim.operation("op").state().waiting.clone().unwrap().message;
+            assert!(message.contains("quorum"), "{message}");
+        });
+    }
 }

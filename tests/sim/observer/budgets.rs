@@ -45,7 +45,11 @@ impl World {
         };
         let is_unjoined = |at: &usize| {
             let told_at = self.host(*at).told_unjoined_at;
-            self.machines[*at].is_joining && ((told_at.is_some() && told_at >= since) || is_held_to_join(*at))
+            let said_so = |since| told_at.is_some() && told_at >= since;
+            // Being taken by a ScaleOut does not make a member any less of one.
+            let was_no_member =
+                self.machines[*at].marks.joined_by.is_none() || said_so(self.host(*at).freed_at);
+            self.machines[*at].is_joining && (said_so(since) || (is_held_to_join(*at) && was_no_member))
         };
         self.hosts().filter(is_unjoined).fold(vec![Vec::new()], |sets, at| {
             sets.into_iter().flat_map(|set| [[&set[..], &[at]].concat(), set]).collect()
