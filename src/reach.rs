@@ -1,7 +1,7 @@
 //! What probes and actions need to reach a fleet: the seams, the fleet, and its Secrets as last read.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use base64::Engine;
 
@@ -20,13 +20,21 @@ pub struct Reach {
 }
 
 /// By name.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Secrets(pub BTreeMap<String, Arc<Secret>>);
 
 // No `Debug`, so that it cannot reach a log.
 pub struct Secret {
     pub version: String,
     pub data: BTreeMap<String, Vec<u8>>,
+    /// Made once, since `known_hosts` grows with the fleet and every request under way holds it.
+    credentials: OnceLock<Arc<Credentials>>,
+}
+
+impl Secret {
+    pub fn new(version: String, data: BTreeMap<String, Vec<u8>>) -> Self {
+        Self { version, data, credentials: OnceLock::new() }
+    }
 }
 
 impl Reach {
@@ -47,8 +55,13 @@ impl Reach {
             sudo: ssh.sudo,
             state_dir: self.fleet.spec.state_dir.clone(),
             subject: subject.map(String::from),
-            credentials: Arc::new(self.secrets.credentials(&ssh.secret_ref.name)?),
+            credentials: self.secrets.credentials(&ssh.secret_ref.name)?,
         })
+    }
+
+    pub fn connect_ahead(&self, endpoints: &[Endpoint]) {
+        let machines = endpoints.iter().filter_map(|endpoint| self.machine(endpoint, None).ok());
+        self.transport.connect_ahead(machines.collect());
     }
 
     pub fn http_request(&self, call: &HttpCall) -> Result<HttpRequest, String> {
@@ -72,14 +85,26 @@ impl Secrets {
     pub async fn vet(&self, need: &SecretNeed, transport: &dyn Transport) -> Result<(), String> {
         let name = &need.name;
         match &need.usage {
-            Usage::Ssh => {
-                transport.check_credentials(&self.credentials(name)?).await.within(format!("Secret {name:?}"))
-            }
+            Usage::Ssh => transport
+                .check_credentials(&*self.credentials(name)?)
+                .await
+                .within(format!("Secret {name:?}")),
             Usage::Auth => self.authorization(name).map(drop),
             Usage::Tls => self.tls(name).map(drop),
             Usage::Key(key) => self.required(name, key).map(drop),
             Usage::File(key) => self.bytes(name, key).map(drop),
         }
+    }
+
+    /// Swaps each for its earlier copy if that is the same, so that the tasks of many passes hold one between them.
+    pub fn sharing_with(mut self, earlier: &Self) -> Self {
+        for (name, secret) in &mut self.0 {
+            let is_same = |old: &&Arc<Secret>| old.version == secret.version && old.data == secret.data;
+            if let Some(old) = earlier.0.get(name).filter(is_same) {
+                *secret = old.clone();
+            }
+        }
+        self
     }
 
     /// The versions of those that steps use.
@@ -99,13 +124,18 @@ impl Secrets {
         bytes.map(Vec::as_slice).ok_or_else(|| format!("Secret {name:?} has no key {key:?}"))
     }
 
-    fn credentials(&self, name: &str) -> Result<Credentials, String> {
-        Ok(Credentials {
+    fn credentials(&self, name: &str) -> Result<Arc<Credentials>, String> {
+        let secret = self.0.get(name).ok_or_else(|| format!("Secret {name:?} has not been read"))?;
+        if let Some(made) = secret.credentials.get() {
+            return Ok(made.clone());
+        }
+        let made = Credentials {
             private_key: Sensitive(self.required(name, "ssh-privatekey")?),
             known_hosts: self.required(name, "known_hosts")?,
             certificate: self.optional(name, "ssh-certificate")?,
             passphrase: self.line(name, "passphrase")?.map(Sensitive),
-        })
+        };
+        Ok(secret.credentials.get_or_init(|| Arc::new(made)).clone())
     }
 
     fn authorization(&self, name: &str) -> Result<Sensitive, String> {
@@ -144,5 +174,23 @@ impl Secrets {
             Ok(text) if !text.contains('\0') => Ok(Some(text.into())),
             Ok(_) | Err(_) => Err(format!("the key {key:?} of Secret {name:?} is not text")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(known_hosts: &str) -> Secrets {
+        let data = [("ssh-privatekey".into(), "key".into()), ("known_hosts".into(), known_hosts.into())];
+        Secrets([("ssh".into(), Arc::new(Secret::new("1".into(), data.into())))].into())
+    }
+
+    #[test]
+    fn passes_share_one_copy_of_the_credentials_until_they_change() {
+        let first = read("old");
+        let held = first.credentials("ssh").unwrap();
+        assert!(Arc::ptr_eq(&held, &read("old").sharing_with(&first).credentials("ssh").unwrap()));
+        assert_eq!(read("new").sharing_with(&first).credentials("ssh").unwrap().known_hosts, "new");
     }
 }

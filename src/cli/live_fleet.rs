@@ -49,7 +49,7 @@ pub async fn reach<'a>(
         let secret = cluster.get::<core::Secret>(&need.name).await?;
         let data = secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect();
         let version = secret.metadata.resource_version.unwrap_or_default();
-        secrets.0.insert(need.name.clone(), Arc::new(Secret { version, data }));
+        secrets.0.insert(need.name.clone(), Arc::new(Secret::new(version, data)));
         secrets.vet(need, &*transport).await?;
     }
     let nodes = Arc::new(KubernetesNodes { client: cluster.client.clone(), own_pod: None });

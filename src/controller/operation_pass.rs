@@ -58,11 +58,10 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Result<N
     }
     context.announce(Kind::Operation, &operation.metadata, agenda.events);
     ended.iter().for_each(|step| context.account_for(key, step, now - step.started_at));
-    memory.tasks.follow(
-        agenda.tasks,
-        context,
-        basis.ok().map(|(fleet, _)| context.reach(fleet, reading.secrets)),
-    );
+    memory.secrets = reading.secrets.sharing_with(&memory.secrets);
+    let reach = basis.ok().map(|(fleet, _)| context.reach(fleet, memory.secrets.clone()));
+    reach.iter().for_each(|reach| reach.connect_ahead(&agenda.needed_soon));
+    memory.tasks.follow(agenda.tasks, context, reach);
 
     if let (Some(fleet), Some(ledger)) = (&fleet_object, ledger) {
         context.remember(Object::Fleet(context.store.write_fleet_status(fleet, ledger).await?));

@@ -10,6 +10,7 @@ use super::tasks::Tasks;
 use super::{Context, fleet_pass, operation_pass, record_pass};
 use crate::api::{Duration, Time};
 use crate::plan::Plan;
+use crate::reach::Secrets;
 
 const FIRST_RETRY: Duration = Duration::millis(250);
 const SLOWEST_RETRY: Duration = Duration::seconds(4);
@@ -23,6 +24,8 @@ pub struct Memory {
     pub tasks: Tasks,
     pub plan: Option<Arc<Plan>>,
     pub last_draft: LastDraft,
+    /// As last read. Each pass reads them again.
+    pub secrets: Secrets,
     wake: Arc<Notify>,
 }
 
@@ -33,6 +36,7 @@ impl Memory {
             tasks: Tasks::new(wake.clone()),
             plan: None,
             last_draft: LastDraft::default(),
+            secrets: Secrets::default(),
             wake,
         }
     }

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use super::{Census, Health, Observation, Reply, Sweep, Task, TaskKey};
-use crate::api::{Duration, Time};
+use crate::api::{Duration, Endpoint, Time};
 
 /// What this process's tasks have found. A new controller starts with none.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +45,8 @@ impl Observations {
 pub struct Agenda {
     /// Every task that is wanted, with what to start if anything. Any other is stopped and forgotten.
     pub tasks: BTreeMap<TaskKey, Option<Start>>,
+    /// Hosts that will probably be asked for their journal soon. Only speed depends on it.
+    pub needed_soon: Vec<Endpoint>,
     pub events: Vec<Event>,
     /// When to decide again, even if nothing changes.
     pub wake_at: Option<Time>,

@@ -24,6 +24,15 @@ impl<'a> Running<'_, 'a> {
             self.ledger.show_sweep(survey.sweep, true);
         } else {
             self.adopt(batch, survey);
+            self.expect_next(size);
+        }
+    }
+
+    /// A guess, since budgets may choose otherwise. A wrong one costs an idle connection.
+    fn expect_next(&mut self, size: usize) {
+        if self.runs_on_hosts() {
+            let next = self.candidates().into_iter().take(size);
+            self.agenda.needed_soon = next.map(|host| host.endpoint.clone()).collect();
         }
     }
 

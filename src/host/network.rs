@@ -23,6 +23,10 @@ impl Transport for Network {
         self.ssh.check_credentials(credentials).await
     }
 
+    fn connect_ahead(&self, machines: Vec<Machine>) {
+        self.ssh.connect_ahead(machines);
+    }
+
     async fn open(&self, machine: &Machine, epoch: u64) -> Result<Opened, HostError> {
         runner::open(&self.ssh, machine, epoch).await
     }

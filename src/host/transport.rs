@@ -22,6 +22,9 @@ pub trait Transport: Send + Sync {
     /// Says why these credentials could never work, without contacting a host.
     async fn check_credentials(&self, credentials: &Credentials) -> Result<(), String>;
 
+    /// Logs in to these machines in the background, and runs nothing on them. No other call depends on it.
+    fn connect_ahead(&self, _machines: Vec<Machine>) {}
+
     /// Creates the journal if need be and raises its epoch, after which no step of a lower epoch can start.
     async fn open(&self, machine: &Machine, epoch: u64) -> Result<Opened, HostError>;
 

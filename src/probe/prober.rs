@@ -18,7 +18,7 @@ const CONCURRENT_PROBES: usize = 64;
 pub struct Question<'a> {
     probe: &'a Probe,
     requests: Result<Vec<Request>, String>,
-    scope: Scope,
+    scope: Option<Scope>,
     persistence: Persistence,
     /// Every request must pass, rather than any.
     needs_all: bool,
@@ -85,11 +85,14 @@ impl<'a> Question<'a> {
             }));
         }
         let needs_all = run_on.is_some_and(|run_on| run_on.mode == Some(RunOnMode::All));
-        Self { probe, requests, scope, persistence, needs_all, conditions }
+        // A sweep holds a question for every host at once.
+        let needs_scope = probe.expect.is_some() || persistence == Persistence::UntilRead;
+        requests.iter_mut().for_each(Vec::shrink_to_fit);
+        Self { probe, requests, scope: needs_scope.then_some(scope), persistence, needs_all, conditions }
     }
 
     fn judge(&self, answer: &Answer) -> Outcome {
-        let with_facts = || self.scope.clone().and(answer.facts());
+        let with_facts = || self.scope.clone().unwrap_or_default().and(answer.facts());
         match self.probe.expect.as_ref().map(|expect| with_facts().holds(expect)) {
             None if !answer.passes => Outcome::Fail(answer.summary.clone()),
             Some(Ok(false)) => Outcome::Fail(format!("expect is false ({})", answer.summary)),

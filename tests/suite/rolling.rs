@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rollgate_lab::{Host, most_out_at_once};
+use rollgate_lab::{Host, most_out_at_once, wait_until};
 
 use crate::fixture::*;
 
@@ -71,6 +71,20 @@ fn a_linear_batch_takes_each_step_together() {
     site.assert_actions(&[ROLLED; 3]);
     assert_eq!(most_out_at_once(&site.hosts), 2);
     assert!(site.hosts[..2].iter().all(|host| host.log().at("resume") < site.web(3).log().at("drain")));
+}
+
+#[test]
+fn the_next_batch_is_connected_to_ahead_and_nothing_runs_there() {
+    let site = Site::new(3);
+    site.web(1).pause_at("drain");
+    let roll = site.roll_all();
+    wait_until("a login on web2", || site.web(2).sshd_log().contains("Accepted publickey"));
+    assert_eq!(site.web(3).relay().connections(), 0);
+    assert_eq!(site.web(2).log().actions(), UNTOUCHED);
+
+    site.web(1).let_go("drain");
+    roll.succeeds();
+    assert!(site.hosts.iter().all(|host| host.relay().connections() == 1));
 }
 
 #[test]

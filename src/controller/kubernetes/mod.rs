@@ -76,7 +76,7 @@ impl Store for Kubernetes {
     async fn secret(&self, namespace: &str, name: &str) -> Result<Option<Arc<Secret>>, StoreError> {
         Ok(self.get::<core::Secret>(namespace, name).await?.map(|secret| {
             let data = secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect();
-            Arc::new(Secret { version: secret.metadata.resource_version.unwrap_or_default(), data })
+            Arc::new(Secret::new(secret.metadata.resource_version.unwrap_or_default(), data))
         }))
     }
 

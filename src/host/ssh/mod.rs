@@ -30,14 +30,15 @@ const LINGER: Duration = Duration::from_secs(1);
 /// Connections that one call may find dead or full before it gives up. Nothing has been sent on those.
 const MAX_CONNECTIONS: usize = 3;
 
+#[derive(Clone)]
 pub struct Ssh {
-    keyrings: Keyrings,
+    keyrings: Arc<Keyrings>,
     pool: Arc<Pool>,
 }
 
 impl Default for Ssh {
     fn default() -> Self {
-        Self { keyrings: Keyrings::default(), pool: Pool::new(IDLE_LIMIT) }
+        Self { keyrings: Arc::default(), pool: Pool::new(IDLE_LIMIT) }
     }
 }
 
@@ -45,13 +46,33 @@ impl Ssh {
     pub async fn check_credentials(&self, credentials: &Credentials) -> Result<(), String> {
         self.keyrings.get(&Arc::new(credentials.clone())).await.map(drop)
     }
+
+    /// One at a time, so that it takes little from the hosts in flight, or from a jump host's handshakes.
+    pub fn connect_ahead(&self, machines: Vec<Machine>) {
+        if machines.is_empty() {
+            return;
+        }
+        let ssh = self.clone();
+        tokio::spawn(timeout(IDLE_LIMIT, async move {
+            for machine in machines {
+                // Whoever needs the connection will meet the same fault, and report it.
+                if let Ok(route) = ssh.route(&machine).await {
+                    ssh.pool.get(&route).await.ok();
+                }
+            }
+        }));
+    }
+
+    async fn route(&self, machine: &Machine) -> Result<Route, HostError> {
+        let keyring = self.keyrings.get(&machine.credentials).await.map_err(HostError::Denied)?;
+        Ok(Route { login: machine.login.clone(), jump: machine.jump.clone(), keyring })
+    }
 }
 
 #[async_trait]
 impl Shell for Ssh {
     async fn converse(&self, machine: &Machine, mut request: Request) -> Result<Reply, HostError> {
-        let keyring = self.keyrings.get(&machine.credentials).await.map_err(HostError::Denied)?;
-        let route = Route { login: machine.login.clone(), jump: machine.jump.clone(), keyring };
+        let route = self.route(machine).await?;
         let place = endpoint(&machine.login.address, machine.login.port);
         let mut connections = 0;
         loop {

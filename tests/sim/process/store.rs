@@ -60,8 +60,7 @@ impl Store for Process {
             _ => &[],
         };
         let data = keys.iter().map(|key| (key.to_string(), MARKED_SECRET.into())).collect();
-        let secret =
-            |world: &mut World| Arc::new(Secret { version: world.api.secret_version.to_string(), data });
+        let secret = |world: &mut World| Arc::new(Secret::new(world.api.secret_version.to_string(), data));
         self.read(|world| (!keys.is_empty() && !world.api.secrets_are_missing).then(|| secret(world))).await
     }
 
