@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::scenario::step;
-use super::stories::{FAILS, with_quorum};
+use super::stories::{FAILS, takes, with_quorum};
 use super::world::api_server::{DEFAULT, key};
 use super::{Sim, sleep};
 use crate::api::{Choice, Duration, Phase};
@@ -125,4 +125,46 @@ fn a_silent_member_that_a_scale_out_takes_still_counts_against_the_quorum() {
             assert!(message.contains("quorum"), "{message}");
         });
     }
+}
+
+#[test]
+fn a_scale_out_that_lets_go_of_a_blank_host_holds_up_no_restart() {
+    Sim::tell(async |sim| {
+        sim.world().add_machines(4, 3);
+        sim.world().make_blank(3);
+        sim.world().machines[3].disk_is_full = true;
+        sim.set_up_for_these(json!({}), json!({}));
+        sim.world().apply_procedure_as("join", json!({"type": "ScaleOut", "restart": [step("join")]}));
+        sim.apply("grow", json!({"hosts": ["h4"], "procedure": "join"}));
+        sim.halts().await;
+        sleep(Duration::seconds(20)).await;
+
+        sim.script(1, "drain", takes(3));
+        sim.apply("op", json!({"hosts": ["h1"]}));
+        sim.starts(1, "drain").await;
+        sim.world().edit_operation("grow", "cancel", |spec| spec.cancel = true);
+        sim.until("h4 is free", |world| world.api.ledger().holds.iter().all(|hold| hold.host != "h4")).await;
+        sim.reaches("op", Phase::Succeeded).await;
+        assert_eq!(sim.runs("restart"), [1, 0, 0, 0]);
+    });
+}
+
+#[test]
+fn a_bootstrap_goes_on_from_a_first_host_that_a_person_set_up() {
+    Sim::tell(async |sim| {
+        sim.set_up_blank();
+        sim.apply_bootstrap();
+        sim.until("a hold", |world| !world.api.ledger().holds.is_empty()).await;
+        sim.until("an open journal", |world| !world.machines[0].journals.is_empty()).await;
+        sim.world().machines[0].disk_is_full = true;
+        let halt = sim.halts().await;
+        {
+            let machine = &mut sim.world().machines[0];
+            (machine.is_installed, machine.disk_is_full) = (true, false);
+            machine.repair(Default::default());
+        }
+        sim.world().answer("op", &halt, Choice::MarkDone);
+        sim.reaches("op", Phase::Succeeded).await;
+        assert_eq!(sim.runs("join"), [0, 1, 1]);
+    });
 }

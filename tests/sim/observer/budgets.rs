@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{amount, is_selected};
-use crate::api::{Duration, HostFleetSpec, Time};
+use crate::api::{Duration, Hold, HostFleetSpec, Time};
 use crate::sim::world::World;
 
 /// Evidence is good for 10 s after its sweep, and no sweep here takes more than 20.
@@ -35,25 +35,25 @@ impl Rule {
 impl World {
     /// Each set of hosts that a sweep since `since` may have found not to have joined, the largest first.
     pub(super) fn possibly_unjoined(&self, since: Option<Time>) -> Vec<Vec<usize>> {
-        let is_held_to_join = |at: usize| {
-            let joins = |name: &String| self.observer.operations[name].procedure().joins();
-            self.api
-                .ledger()
-                .holds
-                .iter()
-                .any(|hold| hold.host == self.machines[at].name && joins(&hold.owner.operation))
-        };
+        let holds = self.api.ledger().holds;
         let is_unjoined = |at: &usize| {
-            let told_at = self.host(*at).told_unjoined_at;
-            let said_so = |since| told_at.is_some() && told_at >= since;
-            // Being taken by a ScaleOut does not make a member any less of one.
-            let was_no_member =
-                self.machines[*at].marks.joined_by.is_none() || said_so(self.host(*at).freed_at);
-            self.machines[*at].is_joining && (said_so(since) || (is_held_to_join(*at) && was_no_member))
+            let (host, machine) = (self.host(*at), &self.machines[*at]);
+            let last_known = host.told_unjoined_at.max(host.held_to_join_until);
+            let is_held = holds.iter().any(|hold| hold.host == machine.name && self.is_to_join(hold, *at));
+            machine.is_joining && (is_held || (last_known.is_some() && last_known >= since))
         };
         self.hosts().filter(is_unjoined).fold(vec![Vec::new()], |sets, at| {
             sets.into_iter().flat_map(|set| [[&set[..], &[at]].concat(), set]).collect()
         })
+    }
+
+    /// Being taken by a ScaleOut does not make a member any less of one.
+    pub(super) fn is_to_join(&self, hold: &Hold, at: usize) -> bool {
+        let host = self.host(at);
+        let said_so = host.told_unjoined_at.is_some() && host.told_unjoined_at >= host.freed_at;
+        self.machines[at].is_joining
+            && self.observer.operations[&hold.owner.operation].procedure().joins()
+            && (said_so || self.machines[at].marks.joined_by.is_none())
     }
 
     /// A budget that recent probes do not show to have room for this host.

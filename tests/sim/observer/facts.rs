@@ -92,6 +92,8 @@ pub struct HostFacts {
     pub told_key_at: BTreeMap<String, Time>,
     pub told_joined_at: Option<Time>,
     pub told_unjoined_at: Option<Time>,
+    /// When the ledger last showed it as held in order to join.
+    pub held_to_join_until: Option<Time>,
 }
 
 /// How far the edits of the ConfigMap and the Procedure have come.
@@ -110,6 +112,7 @@ pub struct Intent {
 
 #[derive(Default)]
 pub struct OperationFacts {
+    pub id: String,
     pub created_at: Time,
     /// Every spec that it has had. A controller may act on any that it has not yet seen replaced.
     pub specs: Vec<RollingOperationSpec>,

@@ -18,6 +18,12 @@ impl World {
         let is_new = |hold: &&Hold| {
             hold.state == HoldState::Active && !before.iter().any(|old| old.epoch == hold.epoch)
         };
+        for hold in before {
+            let (at, now) = (self.machine_named(&hold.host), self.now());
+            if self.is_to_join(hold, at) {
+                self.host_mut(at).held_to_join_until = Some(now);
+            }
+        }
         let batch: Vec<_> = after.iter().filter(is_new).collect();
         if let Some(flaw) = batch.first().and_then(|first| self.flaw(&new.spec, before, &batch, first).err())
         {

@@ -138,7 +138,10 @@ impl World {
 
     fn may_bootstrap(&self, name: &str, facts: &OperationFacts) -> Verdict {
         let runs = || self.observer.runs.values().flatten();
-        if runs().any(|run| run.operation == name) {
+        // A host that a person saw through has joined by this operation, though no step ran there.
+        let has_joined_one =
+            self.machines.iter().any(|machine| machine.marks.joined_by.as_ref() == Some(&facts.id));
+        if has_joined_one || runs().any(|run| run.operation == name) {
             return Ok(());
         }
         let is_other = |run: &Run| self.observer.operations[&run.operation].procedure().joins();

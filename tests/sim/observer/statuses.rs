@@ -19,7 +19,11 @@ impl World {
     /// What was known of an earlier object of this name is kept under another.
     pub(super) fn observe_creation(&mut self, new: &RollingOperation) {
         let name = new.metadata.name.clone().unwrap();
-        let facts = OperationFacts { created_at: self.now(), ..OperationFacts::default() };
+        let facts = OperationFacts {
+            id: new.metadata.uid.clone().unwrap(),
+            created_at: self.now(),
+            ..OperationFacts::default()
+        };
         if let Some(earlier) = self.observer.operations.insert(name.clone(), facts) {
             let alias = format!("{name} of {}", earlier.created_at);
             let runs = self.observer.runs.values_mut().flatten();
