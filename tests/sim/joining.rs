@@ -101,7 +101,8 @@ fn two_controllers_that_have_heard_different_marks_do_not_fight_over_the_status(
 fn a_silent_member_that_a_scale_out_takes_still_counts_against_the_quorum() {
     for was_abandoned in [false, true] {
         Sim::tell(async |sim| {
-            sim.world().add_machines(4, 3);
+            // Four members can spare one host, and so could the three without h1.
+            sim.world().add_machines(4, 4);
             sim.world().machines[0].is_joining = true;
             sim.world().machines[0].marks.joined_by = Some("an earlier operation".into());
             sim.set_up_for_these(with_quorum(), json!({}));
