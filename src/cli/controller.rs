@@ -21,6 +21,9 @@ use crate::controller::{self, Seams};
 use crate::host::Network;
 use crate::plan::digest;
 
+/// The allocator keeps memory for each thread, so one a core would take several times as much on a large Node.
+const WORKER_THREADS: usize = 2;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// A namespace to serve; may be repeated [default: the controller's own]
@@ -60,7 +63,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
         LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
         LogFormat::Json => logs.json().flatten_event(true).init(),
     }
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(WORKER_THREADS).enable_all().build()?;
     let served = runtime.block_on(serve(args));
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();

@@ -37,6 +37,17 @@ fn a_standby_that_takes_the_lead_is_not_ready_until_it_has_read_everything() {
 }
 
 #[test]
+fn its_threads_do_not_grow_with_the_cores() {
+    // The runtime takes this for the number of cores.
+    let env = [("TOKIO_WORKER_THREADS", "64")];
+    let site = Site::without_controller(cluster(), 1);
+    let flags = ["--namespace", site.kubectl.namespace()];
+    let controller = Controller::start_with_env(rollgate(), cluster(), &flags, &env).unwrap();
+    let threads = std::fs::read_dir(format!("/proc/{}/task", controller.process().pid())).unwrap().count();
+    assert!(threads < 16, "{threads} threads");
+}
+
+#[test]
 fn it_serves_the_namespaces_that_it_is_given_or_all() {
     // A cluster of its own, since this controller would take up the operations of every other test.
     let cluster = new_cluster();
