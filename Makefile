@@ -37,10 +37,13 @@ lint: build
 	scripts/shellcheck.sh
 	for mutant in tests/mutants/*.patch; do git apply --check $$mutant || exit 1; done
 	@$(BIN)/rollgate crds | diff -u crds/rollgate.yaml - || { echo 'The CRDs have drifted: run `make crds`.'; exit 1; }
+	@cmp crds/rollgate.yaml charts/rollgate/files/crds.yaml || { echo 'The chart has other CRDs: run `make crds`.'; exit 1; }
 
+# The chart has a copy, since Flux drops symbolic links.
 crds: build
 	@mkdir -p crds
 	$(BIN)/rollgate crds >crds/rollgate.yaml
+	cp crds/rollgate.yaml charts/rollgate/files/crds.yaml
 
 # `make image IMAGE=registry.example.com/rollgate:0.1.0 ENGINE=podman`
 ENGINE ?= docker

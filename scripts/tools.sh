@@ -8,6 +8,7 @@ tools=$root/.tools
 set -- \
     ansible-core=2.20 \
     etcd=3.4.16 \
+    flux=2.8.8 \
     kubernetes-client=1.34.3 \
     kubernetes-helm=4.2.0 \
     kubernetes-server=1.34.3 \

@@ -1,5 +1,6 @@
 //! `charts/rollgate`, installed by the real helm. No pod runs here: the binary takes the pod's place.
 
+mod from_git;
 mod installing;
 mod roles;
 
