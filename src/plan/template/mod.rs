@@ -71,6 +71,15 @@ impl Scope {
 
     /// In a rehearsal, a source that reads results is vetted and left as it is.
     pub fn render(&self, source: &str) -> Result<String, String> {
+        self.render_with(source, |_, value| Ok(value.into()))
+    }
+
+    /// As `render`. `write` gets the text so far and each value, and says what to write for that value.
+    pub fn render_with(
+        &self,
+        source: &str,
+        mut write: impl FnMut(&str, &str) -> Result<String, String>,
+    ) -> Result<String, String> {
         if !is_template(source) {
             return Ok(source.into());
         }
@@ -78,9 +87,15 @@ impl Scope {
         if self.defers(&template.lookups) {
             return self.vet_lookups(&template.lookups, &[]).map(|()| source.into());
         }
-        let text = (template.environment.get_template("text"))
+        let pieces = (template.environment.get_template("text"))
             .and_then(|template| template.render(self.root()))
             .map_err(explain)?;
+        let mut text = String::new();
+        for piece in serde_json::Deserializer::from_str(&pieces).into_iter::<(bool, String)>() {
+            let (is_value, piece) = piece.map_err(|error| error.to_string())?;
+            let piece = if is_value { write(&text, &piece)? } else { piece };
+            text.push_str(&piece);
+        }
         if text.len() > MAX_RENDERED {
             Err(format!("it renders to more than {MAX_RENDERED} bytes"))
         } else {

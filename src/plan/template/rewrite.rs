@@ -47,8 +47,10 @@ impl Lookups {
     fn statement(&mut self, statement: &Stmt) -> Written {
         Ok(match statement {
             Stmt::Template(template) => self.statements(&template.children)?,
-            Stmt::EmitRaw(text) => format!("{{{{ {} }}}}", quoted(text.raw)),
-            Stmt::EmitExpr(emit) => format!("{{{{ _text({}) }}}}", self.value(&emit.expr)?),
+            Stmt::EmitRaw(text) => format!("{{{{ [false, {}] | tojson }}}}", quoted(text.raw)),
+            Stmt::EmitExpr(emit) => {
+                format!("{{{{ [true, _text({}) | string] | tojson }}}}", self.value(&emit.expr)?)
+            }
             Stmt::Set(set) => {
                 format!("{{% set {} = {} %}}", self.target(&set.target)?, self.value(&set.expr)?)
             }
