@@ -130,9 +130,9 @@ impl Secrets {
             return Ok(made.clone());
         }
         let made = Credentials {
-            private_key: Sensitive(self.required(name, "ssh-privatekey")?),
-            known_hosts: self.required(name, "known_hosts")?,
-            certificate: self.optional(name, "ssh-certificate")?,
+            private_key: Sensitive(self.required_file(name, "ssh-privatekey")?),
+            known_hosts: self.required_file(name, "known_hosts")?,
+            certificate: self.file(name, "ssh-certificate"),
             passphrase: self.line(name, "passphrase")?.map(Sensitive),
         };
         Ok(secret.credentials.get_or_init(|| Arc::new(made)).clone())
@@ -150,18 +150,29 @@ impl Secrets {
     }
 
     fn tls(&self, name: &str) -> Result<Tls, String> {
-        match (self.optional(name, "ca.crt")?, self.optional(name, "tls.crt")?) {
+        match (self.file(name, "ca.crt"), self.file(name, "tls.crt")) {
             (None, None) => Err(format!("Secret {name:?} needs the key ca.crt, or tls.crt and tls.key")),
             (ca, None) => Ok(Tls { ca, identity: None }),
             (ca, Some(chain)) => {
-                Ok(Tls { ca, identity: Some((chain, Sensitive(self.required(name, "tls.key")?))) })
+                Ok(Tls { ca, identity: Some((chain, Sensitive(self.required_file(name, "tls.key")?))) })
             }
         }
     }
 
-    /// Without the line ending that `echo` and editors add.
+    /// Keys and certificates are ASCII, but the comments around them may be in any encoding.
+    fn file(&self, name: &str, key: &str) -> Option<String> {
+        Some(encoding_rs::UTF_8.decode(self.0.get(name)?.data.get(key)?).0.into_owned())
+    }
+
+    fn required_file(&self, name: &str, key: &str) -> Result<String, String> {
+        self.file(name, key).ok_or_else(|| format!("Secret {name:?} has no key {key:?}"))
+    }
+
+    /// Without the byte order mark and the line ending that `echo` and editors add.
     fn line(&self, name: &str, key: &str) -> Result<Option<String>, String> {
-        Ok(self.optional(name, key)?.map(|text| text.trim_end_matches(['\r', '\n']).to_owned()))
+        let bare =
+            |text: String| text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned();
+        Ok(self.optional(name, key)?.map(bare))
     }
 
     fn required(&self, name: &str, key: &str) -> Result<String, String> {

@@ -21,6 +21,7 @@ mod gitops;
 mod halting;
 mod history;
 mod invalid_specs;
+mod logins;
 mod lost_connections;
 mod monitoring;
 mod nodes;

@@ -1,32 +1,33 @@
-//! One SSH connection: the handshake, the host key and the login.
+//! One SSH connection, and the room that it has for sessions.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
-use russh::client::{self, AuthResult, Config, Handle};
-use russh::keys::{Algorithm, HashAlg, PrivateKeyWithHashAlg, PublicKeyOrCertificate};
-use russh::{ChannelStream, Preferred};
+use russh::ChannelStream;
+use russh::client::{self, Handle};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
+use super::handshake::{LoggedIn, Proof, Setback, Verifier, shake_hands};
 use super::keyring::Keyring;
-use super::known_hosts::{Trust, check_validity, describe};
 use crate::host::tcp::endpoint;
 use crate::host::{HostError, Login};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
-/// The third interval in a row without a word from the host ends the connection.
-const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(5);
 /// sshd allows 10 unless told otherwise.
 const MAX_SESSIONS: usize = 8;
 const MAX_HANDSHAKES_THROUGH: usize = 8;
 
 pub struct Connection {
     pub handle: Handle<Verifier>,
-    pub sessions: Arc<Semaphore>,
+    /// On a host's first connection: bounds the sessions of all its connections together.
+    pub turns: Arc<Semaphore>,
+    /// The sessions that the host may still allow on this one. It does not say, so each refusal removes one.
+    pub seats: Arc<Semaphore>,
+    capacity: AtomicUsize,
     /// Paces the connections that are made through this one.
     pub handshakes: Arc<Semaphore>,
     /// Keeps the jump host's connection in use for as long as this one lives.
@@ -34,7 +35,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn direct(login: &Login, keyring: &Keyring) -> Result<Self, HostError> {
+    pub async fn direct(login: &Login, keyring: &Keyring, proof: Proof) -> Result<Self, Setback> {
         let place = endpoint(&login.address, login.port);
         let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect((login.address.as_str(), login.port)))
             .await
@@ -43,7 +44,7 @@ impl Connection {
             })?
             .and_then(|stream| stream.set_nodelay(true).map(|()| stream))
             .map_err(|error| HostError::Unreachable(format!("cannot connect to {place}: {error}")))?;
-        Self::over(stream, login, keyring, None).await
+        Self::over(stream, login, keyring, proof, None).await
     }
 
     /// Asks this host, as a jump host, for a stream to another.
@@ -62,124 +63,25 @@ impl Connection {
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         login: &Login,
         keyring: &Keyring,
+        proof: Proof,
         jump: Option<Arc<Self>>,
-    ) -> Result<Self, HostError> {
-        let place = endpoint(&login.address, login.port);
-        let trust = keyring.known_hosts.trust_for(&login.address, login.port);
-        let handshake = async {
-            let mut handle =
-                client::connect_stream(Arc::new(config(&trust)), stream, Verifier(trust)).await?;
-            log_in(&mut handle, login, keyring).await?;
-            Ok(handle)
-        };
-        let handle = match timeout(HANDSHAKE_TIMEOUT, handshake).await {
-            Ok(Ok(handle)) => handle,
-            Ok(Err(Failure::Judged(error))) => return Err(error),
-            Ok(Err(Failure::Ssh(russh::Error::NoCommonAlgo { kind, theirs, .. }))) => {
-                let theirs = theirs.join(", ");
-                return Err(HostError::Denied(format!(
-                    "{place} offers no supported {kind:?} algorithm, only {theirs}"
-                )));
-            }
-            Ok(Err(Failure::Ssh(error))) => {
-                return Err(HostError::Unreachable(format!(
-                    "the SSH handshake with {place} failed: {error}"
-                )));
-            }
-            Err(_) => {
-                let message =
-                    format!("{place} did not finish the SSH handshake within {HANDSHAKE_TIMEOUT:?}");
-                return Err(HostError::Unreachable(message));
-            }
-        };
+    ) -> Result<Self, Setback> {
+        let LoggedIn { handle, is_dropbear } = shake_hands(stream, login, keyring, proof).await?;
+        // When one session's command ends, Dropbear 2022.83 closes any other that has yet to get its command.
+        let capacity = if is_dropbear { 1 } else { MAX_SESSIONS };
         Ok(Self {
             handle,
-            sessions: Arc::new(Semaphore::new(MAX_SESSIONS)),
+            turns: Arc::new(Semaphore::new(MAX_SESSIONS)),
+            seats: Arc::new(Semaphore::new(capacity)),
+            capacity: AtomicUsize::new(capacity),
             handshakes: Arc::new(Semaphore::new(MAX_HANDSHAKES_THROUGH)),
             _jump: jump,
         })
     }
-}
 
-fn config(trust: &Trust) -> Config {
-    // A host with several keys must show one that known_hosts has. The other kinds stay on the list, so that
-    // a stranger gets far enough to have its fingerprint reported.
-    let mut algorithms = Preferred::DEFAULT.key.to_vec();
-    algorithms.retain(|algorithm| *algorithm != Algorithm::Rsa { hash: None });
-    algorithms.sort_by_key(|algorithm| !trust.has_key_for(algorithm));
-    let certified = if trust.has_authority() { algorithms.clone() } else { Vec::new() };
-    Config {
-        preferred: Preferred {
-            key: algorithms.into(),
-            host_key_certificates: certified.into(),
-            ..Preferred::DEFAULT
-        },
-        keepalive_interval: Some(KEEPALIVE_INTERVAL),
-        keepalive_max: 2,
-        // Ends the library's own task where keepalives do not: in a handshake, or stuck in a write.
-        inactivity_timeout: Some(HANDSHAKE_TIMEOUT + Duration::from_secs(1)),
-        ..Config::default()
-    }
-}
-
-async fn log_in(handle: &mut Handle<Verifier>, login: &Login, keyring: &Keyring) -> Result<(), Failure> {
-    let public = keyring.key.public_key().key_data();
-    let hash = if public.is_rsa() { handle.best_supported_rsa_hash().await?.flatten() } else { None };
-    let key = PrivateKeyWithHashAlg::new(keyring.key.clone(), hash.or(Some(HashAlg::Sha256)));
-    let mut offered = format!("the key {}", describe(public));
-    if let Some(certificate) = &keyring.certificate {
-        if accepted(handle.authenticate_openssh_cert(&login.user, key.clone(), certificate.clone()).await?)? {
-            return Ok(());
-        }
-        offered += &match check_validity(certificate, unix_time()) {
-            Ok(()) => format!(" and its certificate for {:?}", certificate.valid_principals()),
-            Err(fault) => format!(" and its certificate, which {fault}"),
-        };
-    }
-    if accepted(handle.authenticate_publickey(&login.user, key).await?)? {
-        return Ok(());
-    }
-    let place = endpoint(&login.address, login.port);
-    Err(Failure::Judged(HostError::Denied(format!(
-        "{place} refused the login of {:?} with {offered}",
-        login.user
-    ))))
-}
-
-fn accepted(result: AuthResult) -> Result<bool, russh::Error> {
-    match result {
-        AuthResult::Success => Ok(true),
-        // This is how the library reports a connection that ended, as it does while a host boots.
-        AuthResult::Failure { remaining_methods, .. } if remaining_methods.is_empty() => {
-            Err(russh::Error::HUP)
-        }
-        AuthResult::Failure { .. } => Ok(false),
-    }
-}
-
-fn unix_time() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
-}
-
-pub struct Verifier(Trust);
-
-#[derive(Debug)]
-pub enum Failure {
-    Judged(HostError),
-    Ssh(russh::Error),
-}
-
-impl From<russh::Error> for Failure {
-    fn from(error: russh::Error) -> Self {
-        Self::Ssh(error)
-    }
-}
-
-impl client::Handler for Verifier {
-    type Error = Failure;
-
-    async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool, Failure> {
-        let verdict = self.0.verify(offered, unix_time());
-        verdict.map(|()| true).map_err(|reason| Failure::Judged(HostError::HostKey(reason)))
+    /// Gives up a seat that the host has refused, and says whether any is left.
+    pub fn remove_seat(&self, seat: OwnedSemaphorePermit) -> bool {
+        seat.forget();
+        self.capacity.fetch_sub(1, Ordering::Relaxed) > 1
     }
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use russh::keys::{Certificate, Error, PrivateKey, decode_secret_key};
+use russh::keys::{Certificate, PrivateKey};
 
 use super::known_hosts::{KnownHosts, describe};
+use super::private_key;
 use crate::host::Credentials;
 use crate::host::recent::Recent;
 
@@ -35,7 +36,8 @@ impl Keyrings {
 impl Keyring {
     /// Slow: a passphrase is stretched on purpose.
     fn decode(credentials: &Credentials) -> Result<Self, String> {
-        let key = private_key(credentials)?;
+        let passphrase = credentials.passphrase.as_ref().map(|passphrase| passphrase.0.as_str());
+        let key = private_key::read(&credentials.private_key.0, passphrase)?;
         let certificate =
             credentials.certificate.as_deref().map(|text| certificate(text, &key)).transpose()?;
         Ok(Self {
@@ -46,39 +48,8 @@ impl Keyring {
     }
 }
 
-/// The library's errors are not passed on, in case one quotes the key.
-fn private_key(credentials: &Credentials) -> Result<PrivateKey, String> {
-    let text = credentials.private_key.0.trim_start_matches('\u{feff}').trim();
-    let encrypted = match decode_secret_key(text, None) {
-        Ok(key) => return usable(key),
-        Err(error) => matches!(error, Error::KeyIsEncrypted) || text.contains("ENCRYPTED"),
-    };
-    match &credentials.passphrase {
-        _ if !encrypted => {
-            Err("ssh-privatekey is not an Ed25519, ECDSA or RSA private key in OpenSSH or PEM form")
-        }
-        None => Err("ssh-privatekey is encrypted, and the Secret has no passphrase"),
-        // A Secret made from a file usually ends in a newline, which ssh-keygen takes for no part of it.
-        Some(passphrase) => {
-            match decode_secret_key(text, Some(passphrase.0.trim_end_matches(['\r', '\n']))) {
-                Ok(key) => return usable(key),
-                Err(_) => Err("the passphrase does not unlock ssh-privatekey"),
-            }
-        }
-    }
-    .map_err(String::from)
-}
-
-fn usable(key: PrivateKey) -> Result<PrivateKey, String> {
-    let public = key.public_key().key_data();
-    if public.is_ed25519() || public.is_ecdsa() || public.is_rsa() {
-        return Ok(key);
-    }
-    Err(format!("ssh-privatekey is of type {}: use an Ed25519, ECDSA or RSA key", key.algorithm()))
-}
-
 fn certificate(text: &str, key: &PrivateKey) -> Result<Certificate, String> {
-    let certificate = Certificate::from_openssh(text.trim_start_matches('\u{feff}').trim())
+    let certificate = Certificate::from_openssh(text.trim())
         .map_err(|_| "ssh-certificate is not an OpenSSH certificate (the content of a -cert.pub file)")?;
     if certificate.cert_type().is_host() {
         return Err("ssh-certificate is for a host, not a user".into());

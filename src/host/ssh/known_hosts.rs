@@ -1,13 +1,18 @@
-//! Judges a host's key by a `known_hosts` file, as OpenSSH does.
+//! Reads a `known_hosts` file and finds a host's entries, as OpenSSH does.
 
 #[cfg(test)]
 mod tests;
+mod trust;
+
+use std::net::Ipv6Addr;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use ring::hmac;
 use russh::keys::ssh_key::public::KeyData;
-use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
+use russh::keys::{Certificate, PublicKey};
+
+pub use self::trust::{Trust, check_validity, describe};
 
 pub struct KnownHosts {
     entries: Vec<Entry>,
@@ -30,7 +35,7 @@ enum Role {
 }
 
 enum Hosts {
-    Patterns(String),
+    Patterns { wanted: Vec<String>, negated: Vec<String> },
     Hashed { salt: Vec<u8>, hash: Vec<u8> },
 }
 
@@ -60,22 +65,29 @@ impl KnownHosts {
         Ok(known)
     }
 
-    /// On a port other than 22, entries for `[address]:port` count, or failing those, entries for `address`.
+    /// On a port other than 22, the entries for the bare address count too; its keys, only if the port has none.
     pub fn trust_for(&self, address: &str, port: u16) -> Trust {
-        let address = address.to_ascii_lowercase();
-        let name = if port == 22 { address.clone() } else { format!("[{address}]:{port}") };
-        let mut entries: Vec<_> = self.matching(&name).collect();
+        // A hash or a wildcard may have been made for either spelling.
+        let spellings = [canonical(address), address.to_ascii_lowercase()];
+        let names = spellings.each_ref().map(|address| entry_name(address, port));
+        let names = &names[..if names[0] == names[1] { 1 } else { 2 }];
+        let mut entries: Vec<_> = self.matching(names).collect();
         if port != 22 {
-            let has_its_own = entries.iter().any(|entry| entry.role != Role::Revoked);
-            entries
-                .extend(self.matching(&address).filter(|entry| !has_its_own || entry.role == Role::Revoked));
+            let has_its_own = entries.iter().any(|entry| entry.role == Role::HostKey);
+            let bare = self.matching(&spellings[..names.len()]);
+            entries.extend(bare.filter(|entry| !has_its_own || entry.role != Role::HostKey));
         }
         let keys = entries.iter().map(|entry| (entry.role, entry.line, entry.key.clone())).collect();
-        Trust { address, name, keys, skipped_note: self.skipped_note() }
+        Trust {
+            address: spellings[0].clone(),
+            name: names[0].clone(),
+            keys,
+            skipped_note: self.skipped_note(),
+        }
     }
 
-    fn matching(&self, name: &str) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(move |entry| entry.hosts.include(name))
+    fn matching(&self, names: &[String]) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(move |entry| entry.hosts.include(names))
     }
 
     fn skipped_note(&self) -> String {
@@ -97,7 +109,11 @@ impl Entry {
             Some(_) => return None,
         };
         let hosts = Hosts::parse(fields.next()?)?;
-        let key = format!("{} {}", fields.next()?, fields.next()?);
+        let kind = match fields.next()? {
+            "rsa-sha2-256" | "rsa-sha2-512" => "ssh-rsa",
+            kind => kind,
+        };
+        let key = format!("{kind} {}", fields.next()?);
         let key = match Certificate::from_openssh(&key) {
             Ok(certificate) if role == Role::Revoked => certificate.public_key().clone(),
             Ok(_) => return None,
@@ -110,7 +126,12 @@ impl Entry {
 impl Hosts {
     fn parse(field: &str) -> Option<Self> {
         let Some(hashed) = field.strip_prefix('|') else {
-            return Some(Self::Patterns(field.to_ascii_lowercase()));
+            let negated = field.split(',').filter_map(|pattern| pattern.strip_prefix('!'));
+            let wanted = field.split(',').filter(|pattern| !pattern.starts_with('!'));
+            return Some(Self::Patterns {
+                wanted: wanted.map(canonical_pattern).collect(),
+                negated: negated.map(canonical_pattern).collect(),
+            });
         };
         let (salt, hash) = hashed.strip_prefix("1|")?.split_once('|')?;
         Some(Self::Hashed {
@@ -119,17 +140,34 @@ impl Hosts {
         })
     }
 
-    fn include(&self, name: &str) -> bool {
+    /// `names` are spellings of one name.
+    fn include(&self, names: &[String]) -> bool {
         match self {
             Self::Hashed { salt, hash } => {
                 let key = hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, salt);
-                hmac::verify(&key, name.as_bytes(), hash).is_ok()
+                names.iter().any(|name| hmac::verify(&key, name.as_bytes(), hash).is_ok())
             }
-            Self::Patterns(patterns) => {
-                let mut negated = patterns.split(',').filter_map(|pattern| pattern.strip_prefix('!'));
-                patterns.split(',').any(|pattern| fits(pattern, name)) && !negated.any(|no| fits(no, name))
+            Self::Patterns { wanted, negated } => {
+                let matches = |pattern: &String| names.iter().any(|name| fits(pattern, name));
+                wanted.iter().any(matches) && !negated.iter().any(matches)
             }
         }
+    }
+}
+
+pub fn entry_name(address: &str, port: u16) -> String {
+    if port == 22 { address.into() } else { format!("[{address}]:{port}") }
+}
+
+/// In lower case and, for IPv6, in the shortest form.
+pub fn canonical(address: &str) -> String {
+    address.parse::<Ipv6Addr>().map_or_else(|_| address.to_ascii_lowercase(), |address| address.to_string())
+}
+
+fn canonical_pattern(pattern: &str) -> String {
+    match pattern.strip_prefix('[').and_then(|rest| rest.split_once("]:")) {
+        Some((address, port)) => format!("[{}]:{port}", canonical(address)),
+        None => canonical(pattern),
     }
 }
 
@@ -146,114 +184,4 @@ fn fits(pattern: &str, name: &str) -> bool {
         };
     }
     pattern[in_pattern..].iter().all(|&byte| byte == b'*')
-}
-
-/// What `known_hosts` says about one host.
-pub struct Trust {
-    address: String,
-    name: String,
-    keys: Vec<(Role, usize, KeyData)>,
-    skipped_note: String,
-}
-
-impl Trust {
-    pub fn has_authority(&self) -> bool {
-        self.keys_in(Role::Authority).next().is_some()
-    }
-
-    pub fn has_key_for(&self, algorithm: &Algorithm) -> bool {
-        let same_kind = |own: Algorithm| own == *algorithm || (is_rsa(&own) && is_rsa(algorithm));
-        self.keys_in(Role::HostKey).any(|(_, key)| same_kind(key.algorithm()))
-    }
-
-    /// `now` is in Unix seconds.
-    pub fn verify(&self, offered: &PublicKeyOrCertificate, now: u64) -> Result<(), String> {
-        let (key, certificate) = match offered {
-            PublicKeyOrCertificate::PublicKey { key, .. } => (key.key_data(), None),
-            PublicKeyOrCertificate::Certificate(certificate) => (certificate.public_key(), Some(certificate)),
-        };
-        let offer = format!("{} offered the host key {}", self.name, describe(key));
-        if let Some(line) = self.line_of(Role::Revoked, key) {
-            return Err(format!("{offer}, which line {line} of known_hosts revokes"));
-        }
-        if let Some(line) = certificate.and_then(|c| self.line_of(Role::Revoked, c.signature_key())) {
-            return Err(format!(
-                "{offer}, certified by an authority that line {line} of known_hosts revokes"
-            ));
-        }
-        if self.line_of(Role::HostKey, key).is_some() {
-            return Ok(());
-        }
-        if let Some(certificate) = certificate {
-            return self
-                .check(certificate, now)
-                .map_err(|fault| format!("{offer} with a certificate that {fault}"));
-        }
-        Err(match self.keys_in(Role::HostKey).next() {
-            Some((line, known)) => format!(
-                "{offer}, but line {line} of known_hosts has {}. If the host's key was really changed, \
-                 update known_hosts in the SSH Secret",
-                describe(known)
-            ),
-            None if self.has_authority() => {
-                format!("{offer} without a certificate, and known_hosts has only an authority for it")
-            }
-            None => format!(
-                "{offer}, and known_hosts has no entry for it{}. Check the fingerprint, then add the key to \
-                 known_hosts in the SSH Secret",
-                self.skipped_note
-            ),
-        })
-    }
-
-    fn check(&self, certificate: &Certificate, now: u64) -> Result<(), String> {
-        let authority = certificate.signature_key();
-        let principals = certificate.valid_principals();
-        if self.line_of(Role::Authority, authority).is_none() {
-            Err(format!("is signed by {}, which known_hosts does not trust for it", describe(authority)))
-        } else if certificate.signature().algorithm() == (Algorithm::Rsa { hash: None }) {
-            Err("is signed with SHA-1".into())
-        } else if certificate.verify_signature().is_err() {
-            Err("has a false signature".into())
-        } else if !certificate.cert_type().is_host() {
-            Err("is for a user, not a host".into())
-        } else if !principals.iter().any(|principal| fits(&principal.to_ascii_lowercase(), &self.address)) {
-            Err(format!("does not name {} among its principals {principals:?}", self.address))
-        } else if let Some(option) = certificate.critical_options().keys().next() {
-            Err(format!("has the unknown critical option {option:?}"))
-        } else {
-            check_validity(certificate, now)
-        }
-    }
-
-    fn keys_in(&self, wanted: Role) -> impl Iterator<Item = (usize, &KeyData)> {
-        self.keys.iter().filter(move |(role, ..)| *role == wanted).map(|(_, line, key)| (*line, key))
-    }
-
-    fn line_of(&self, role: Role, wanted: &KeyData) -> Option<usize> {
-        self.keys_in(role).find(|(_, key)| *key == wanted).map(|(line, _)| line)
-    }
-}
-
-pub fn check_validity(certificate: &Certificate, now: u64) -> Result<(), String> {
-    let date = |seconds: u64| {
-        let time =
-            i64::try_from(seconds).ok().and_then(|seconds| chrono::DateTime::from_timestamp(seconds, 0));
-        time.map_or_else(|| "the far future".into(), |time| time.to_string())
-    };
-    if now < certificate.valid_after() {
-        Err(format!("is not valid until {}", date(certificate.valid_after())))
-    } else if now >= certificate.valid_before() {
-        Err(format!("expired at {}", date(certificate.valid_before())))
-    } else {
-        Ok(())
-    }
-}
-
-pub fn describe(key: &KeyData) -> String {
-    format!("{} {}", key.algorithm(), key.fingerprint(HashAlg::Sha256))
-}
-
-fn is_rsa(algorithm: &Algorithm) -> bool {
-    matches!(algorithm, Algorithm::Rsa { .. })
 }

@@ -1,10 +1,14 @@
 //! Carries the runner's requests over pooled SSH connections.
 
+mod algorithms;
 mod connection;
+mod handshake;
 mod keyring;
 mod known_hosts;
 mod pool;
+mod private_key;
 pub mod scan;
+mod seats;
 #[cfg(test)]
 mod tests;
 
@@ -17,9 +21,9 @@ use russh::{Channel, ChannelMsg, ChannelReadHalf};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use self::connection::Connection;
 use self::keyring::Keyrings;
 use self::pool::{Pool, Route};
+use self::seats::Seat;
 use super::runner::{Reply, Request, Shell, command_line};
 use super::tcp::endpoint;
 use super::{Credentials, HostError, Machine};
@@ -65,7 +69,7 @@ impl Ssh {
 
     async fn route(&self, machine: &Machine) -> Result<Route, HostError> {
         let keyring = self.keyrings.get(&machine.credentials).await.map_err(HostError::Denied)?;
-        Ok(Route { login: machine.login.clone(), jump: machine.jump.clone(), keyring })
+        Ok(Route { login: machine.login.clone(), jump: machine.jump.clone(), keyring, lane: 0 })
     }
 }
 
@@ -76,10 +80,9 @@ impl Shell for Ssh {
         let place = endpoint(&machine.login.address, machine.login.port);
         let mut connections = 0;
         loop {
-            let connection = self.pool.get(&route).await?;
-            connections += 1;
+            let seat = Seat::find(&self.pool, &route).await?;
             let (caller, outcome) = oneshot::channel();
-            tokio::spawn(session(connection.clone(), command_line(machine.sudo), request, caller));
+            tokio::spawn(session(self.pool.clone(), seat, command_line(machine.sudo), request, caller));
             match outcome.await.unwrap_or(Outcome::Cut) {
                 Outcome::Replied(reply) => return Ok(reply),
                 Outcome::Cut => {
@@ -88,8 +91,9 @@ impl Shell for Ssh {
                 Outcome::Refused => {
                     return Err(HostError::Denied(format!("{place} refuses to run commands")));
                 }
+                Outcome::Crowded(unsent) => request = unsent,
                 Outcome::NotSent(unsent, error) => {
-                    self.pool.retire(&route, &connection);
+                    connections += 1;
                     if connections == MAX_CONNECTIONS {
                         return Err(HostError::Unreachable(format!("{place} opens no SSH session: {error}")));
                     }
@@ -104,24 +108,31 @@ enum Outcome {
     Replied(Reply),
     Cut,
     Refused,
+    /// The connection has no room for this session, but serves others.
+    Crowded(Request),
     NotSent(Request, russh::Error),
 }
 
 /// A task of its own, so that the channel is closed whenever the caller stops waiting.
 async fn session(
-    connection: Arc<Connection>,
+    pool: Arc<Pool>,
+    seat: Seat,
     command: &'static str,
     request: Request,
     mut caller: oneshot::Sender<Outcome>,
 ) {
-    let _permit = tokio::select! {
-        biased;
-        () = caller.closed() => return,
-        permit = connection.sessions.acquire() => permit,
-    };
+    let (route, connection) = (seat.route.clone(), seat.connection.clone());
     let channel: Channel<Msg> = match connection.handle.channel_open_session().await {
         Ok(channel) => channel,
-        Err(error) => return drop(caller.send(Outcome::NotSent(request, error))),
+        Err(error) => {
+            let outcome = if seat.give_up(&error) {
+                Outcome::Crowded(request)
+            } else {
+                pool.retire(&route, &connection);
+                Outcome::NotSent(request, error)
+            };
+            return drop(caller.send(outcome));
+        }
     };
     let (mut incoming, outgoing) = channel.split();
     let send = async {
@@ -141,7 +152,7 @@ async fn session(
         never = send => never,
     };
     if outcome.is_some_and(|outcome| caller.send(outcome).is_ok()) {
-        // sshd counts the session until its command has ended, so the permit is held that long too.
+        // sshd counts the session until its command has ended, so the seat is held that long too.
         timeout(LINGER, async { while incoming.wait().await.is_some() {} }).await.ok();
     }
     drop(incoming);

@@ -11,6 +11,7 @@ use russh::{ChannelOpenFailure, Disconnect};
 use tokio::time::{Instant, sleep};
 
 use super::connection::Connection;
+use super::handshake::{Proof, Setback};
 use super::keyring::Keyring;
 use crate::host::tcp::endpoint;
 use crate::host::{HostError, Login};
@@ -24,11 +25,14 @@ pub struct Route {
     pub login: Login,
     pub jump: Option<Login>,
     pub keyring: Arc<Keyring>,
+    /// Above 0 for the further connections to a host that allows few sessions on each.
+    pub lane: usize,
 }
 
 impl PartialEq for Route {
     fn eq(&self, other: &Self) -> bool {
-        self.login == other.login && self.jump == other.jump && Arc::ptr_eq(&self.keyring, &other.keyring)
+        (&self.login, &self.jump, self.lane) == (&other.login, &other.jump, other.lane)
+            && Arc::ptr_eq(&self.keyring, &other.keyring)
     }
 }
 
@@ -36,7 +40,7 @@ impl Eq for Route {}
 
 impl Hash for Route {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.login, &self.jump).hash(state);
+        (&self.login, &self.jump, self.lane).hash(state);
     }
 }
 
@@ -103,17 +107,22 @@ impl Pool {
 
     fn connect(self: Arc<Self>, route: Route) -> BoxFuture<'static, Result<Arc<Connection>, HostError>> {
         async move {
-            let connection = match &route.jump {
-                None => Connection::direct(&route.login, &route.keyring).await?,
-                Some(jump) => self.connect_through(jump, &route).await?,
+            let connection = match self.log_in(&route, Proof::CertificateThenKey).await {
+                Err(Setback { error, key_is_untried: true }) => {
+                    self.log_in(&route, Proof::Key).await.map_err(|_| error)
+                }
+                outcome => outcome.map_err(|setback| setback.error),
             };
-            Ok(Arc::new(connection))
+            connection.map(Arc::new)
         }
         .boxed()
     }
 
-    async fn connect_through(self: &Arc<Self>, jump: &Login, route: &Route) -> Result<Connection, HostError> {
-        let jump_route = Route { login: jump.clone(), jump: None, keyring: route.keyring.clone() };
+    async fn log_in(self: &Arc<Self>, route: &Route, proof: Proof) -> Result<Connection, Setback> {
+        let Some(jump) = &route.jump else {
+            return Connection::direct(&route.login, &route.keyring, proof).await;
+        };
+        let jump_route = Route { login: jump.clone(), jump: None, keyring: route.keyring.clone(), lane: 0 };
         let mut may_reconnect = true;
         loop {
             let through = self.get(&jump_route).await.map_err(blame_jump_host)?;
@@ -122,13 +131,14 @@ impl Pool {
             tokio::spawn(tokio::time::timeout(HANDSHAKE_TURN, turn_ended).map(move |_| drop(turn)));
             match through.clone().tunnel(&route.login).await {
                 Ok(stream) => {
-                    return Connection::over(stream, &route.login, &route.keyring, Some(through)).await;
+                    return Connection::over(stream, &route.login, &route.keyring, proof, Some(through))
+                        .await;
                 }
                 Err(russh::Error::Disconnect | russh::Error::SendError) if may_reconnect => {
                     self.retire(&jump_route, &through);
                     may_reconnect = false;
                 }
-                Err(error) => return Err(tunnel_error(jump, &route.login, &error)),
+                Err(error) => return Err(tunnel_error(jump, &route.login, &error).into()),
             }
         }
     }

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use russh::client::{self, Config};
+use russh::client;
 use russh::keys::{PublicKey, PublicKeyOrCertificate};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
+use super::algorithms::{host_keys, mismatch, offering};
 use super::connection::Connection;
 use super::keyring::Keyrings;
-use super::known_hosts::describe;
+use super::known_hosts::{canonical, describe, entry_name};
+use super::pool::{Pool, Route};
 use crate::host::tcp::endpoint;
 use crate::host::{Credentials, Login};
 
@@ -32,12 +34,13 @@ pub struct ScannedKey {
 impl Scanner {
     pub async fn through(jump: &Login, credentials: &Arc<Credentials>) -> Result<Self, String> {
         let keyring = Keyrings::default().get(credentials).await?;
-        let connection = Connection::direct(jump, &keyring).await.map_err(|error| error.to_string())?;
-        Ok(Self { jump: Some(Arc::new(connection)) })
+        let route = Route { login: jump.clone(), jump: None, keyring, lane: 0 };
+        let connection = Pool::new(TIMEOUT).get(&route).await.map_err(|error| error.to_string())?;
+        Ok(Self { jump: Some(connection) })
     }
 
     pub async fn scan(&self, host: &Login) -> Result<ScannedKey, String> {
-        let (address, port) = (host.address.to_ascii_lowercase(), host.port);
+        let (address, port) = (canonical(&host.address), host.port);
         let offered = async {
             match &self.jump {
                 Some(jump) => offered_key(jump.clone().tunnel(host).await?).await,
@@ -45,11 +48,16 @@ impl Scanner {
             }
         };
         let failed = |why: &dyn std::fmt::Display| format!("{}: {why}", endpoint(&address, port));
-        let key = timeout(TIMEOUT, offered)
-            .await
-            .map_err(|_| failed(&"no answer"))?
-            .map_err(|error| failed(&error))?;
-        let name = if port == 22 { address.clone() } else { format!("[{address}]:{port}") };
+        let key =
+            timeout(TIMEOUT, offered).await.map_err(|_| failed(&"no answer"))?.map_err(
+                |error| match error {
+                    russh::Error::NoCommonAlgo { kind, ours, theirs } => {
+                        failed(&mismatch(&kind, &ours, &theirs))
+                    }
+                    error => failed(&error),
+                },
+            )?;
+        let name = entry_name(&address, port);
         let text = key.to_openssh().map_err(|error| failed(&error))?;
         Ok(ScannedKey { line: format!("{name} {}", text.trim()), fingerprint: describe(key.key_data()) })
     }
@@ -58,7 +66,7 @@ impl Scanner {
 async fn offered_key(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
 ) -> Result<PublicKey, russh::Error> {
-    match client::connect_stream(Arc::new(Config::default()), stream, Witness).await {
+    match client::connect_stream(Arc::new(offering(host_keys(), host_keys())), stream, Witness).await {
         Err(Ending::Offered(key)) => Ok(*key),
         Err(Ending::Failed(error)) => Err(error),
         Ok(_) => Err(russh::Error::UnknownKey),

@@ -4,6 +4,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rollgate_lab::{Key, output_of, tool};
 
+use russh::keys::PublicKeyOrCertificate;
+
 use super::*;
 
 const KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB";
@@ -66,7 +68,7 @@ proptest! {
         let numbers = found.lines().filter_map(|line| line.split_once(" found: line ")?.1.split(' ').next());
         let theirs: Vec<usize> = numbers.map(|number| number.parse().unwrap()).collect();
         let known = KnownHosts::parse(&text).unwrap();
-        let ours: Vec<_> = known.matching(&name).map(|entry| entry.line).collect();
+        let ours: Vec<_> = known.matching(std::slice::from_ref(&name)).map(|entry| entry.line).collect();
         prop_assert_eq!(ours, theirs);
     }
 }
@@ -107,6 +109,26 @@ fn a_port_has_its_own_entries_or_else_the_hosts() {
 }
 
 #[test]
+fn an_authority_for_every_port_does_not_hide_the_hosts_own_key() {
+    let text = format!("@cert-authority * {}\nhost {KEY}", Key::new().unwrap().public);
+    assert_eq!(verdict(&text, "host", 2200, &plain(KEY)), Ok(()));
+}
+
+#[test]
+fn an_ipv6_address_matches_in_any_spelling() {
+    let spellings = ["2001:db8::a", "2001:0DB8:0000:0000:0000:0000:0000:000A", "2001:db8:0:0:0:0:0:a"];
+    let accepts = |text: String, address, port| verdict(&text, address, port, &plain(KEY)).is_ok();
+    for (listed, address) in spellings.iter().flat_map(|listed| spellings.map(|address| (listed, address))) {
+        assert!(accepts(format!("{listed} {KEY}"), address, 22), "{listed} {address}");
+        assert!(accepts(format!("web,[{listed}]:2200 {KEY}"), address, 2200));
+        assert!(accepts(format!("2001:db8::* {KEY}"), address, 22));
+        assert!(!accepts(format!("*,!{listed} {KEY}"), address, 22));
+        assert!(!accepts(format!("* {KEY}\n@revoked {listed} {KEY}"), address, 22));
+        assert!(!accepts(format!("{listed} {KEY}"), "2001:db8::a0", 22));
+    }
+}
+
+#[test]
 fn a_certificate_must_be_right_in_every_way() {
     let (authority, host) = (Key::generate(&["-t", "rsa", "-b", "2048"]).unwrap(), Key::new().unwrap());
     let trusted = format!("@cert-authority *.example,!db.example {}\n", authority.public);
@@ -116,11 +138,13 @@ fn a_certificate_must_be_right_in_every_way() {
     let good = issue("-h -n other,web.example,db.example -V 20250101Z:20260101Z");
     assert_eq!(judge(&trusted, &good), Ok(()));
     assert_eq!(judge(&trusted, &issue("-h -n *.example")), Ok(()));
-    assert_refused(verdict(&trusted, "db.example", 22, &offer(&good)), "does not trust");
+    assert_eq!(judge(&trusted, &issue("-h")), Ok(()));
+    for certificate in [&good, &issue("-h")] {
+        assert_refused(verdict(&trusted, "db.example", 22, &offer(certificate)), "does not trust");
+    }
     for (options, words) in [
         ("-n web.example", "is for a user"),
         ("-h -n other", "does not name web.example"),
-        ("-h", "does not name web.example"),
         ("-h -n web.example -V 20240101Z:20250101Z", "expired at 2025-01-01"),
         ("-h -n web.example -V 20260101Z:20270101Z", "is not valid until 2026-01-01"),
         ("-h -n web.example -O critical:odd@example=1", "critical option"),

@@ -54,16 +54,3 @@ async fn a_host_certificate_of_each_kind_is_checked() {
         assert_fails(visit(&host, trusting(&key)).await, HostError::HostKey, "does not trust");
     }
 }
-
-#[tokio::test]
-async fn a_host_that_signs_only_with_sha1_is_denied() {
-    let (key, host_key) = (Key::new().unwrap(), Key::generate(FORMS[2]).unwrap());
-    let host =
-        Host::builder("host").authorize(&key).host_key(host_key).sshd_config("HostKeyAlgorithms ssh-rsa");
-    let host = host.start().unwrap();
-    assert_fails(
-        visit(&host, credentials(&key, &host.known_hosts())).await,
-        HostError::Denied,
-        "only ssh-rsa",
-    );
-}

@@ -63,7 +63,8 @@ async fn credentials_that_could_never_work_are_explained() {
     let network = Network::default();
     assert_eq!(network.check_credentials(&good).await, Ok(()));
     for (secret, words) in [
-        (Credentials { private_key: Sensitive(key.public.clone()), ..good.clone() }, "is not an Ed25519"),
+        (Credentials { private_key: Sensitive(key.public.clone()), ..good.clone() }, "is a public key"),
+        (Credentials { private_key: Sensitive("hush".into()), ..good.clone() }, "is not an Ed25519"),
         (credentials(&locked, known_hosts), "has no passphrase"),
         (wrong, "does not unlock"),
         (certificate(key.private.clone()), "is not an OpenSSH certificate"),

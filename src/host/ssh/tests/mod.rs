@@ -1,9 +1,13 @@
 //! SSH against the lab's real sshd.
 
 mod connections;
+mod dropbear;
+mod few_sessions;
 mod host_keys;
 mod jump;
+mod like_openssh;
 mod logins;
+mod private_keys;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -3,6 +3,7 @@
 use std::fs::{self, Permissions};
 use std::net::Ipv4Addr;
 use std::os::unix::fs::{PermissionsExt, chown};
+use std::path::Path;
 use std::process::Command;
 use std::sync::Mutex;
 
@@ -25,6 +26,7 @@ pub struct HostBuilder {
     config: String,
     account: Option<String>,
     setup: String,
+    is_dropbear: bool,
 }
 
 impl HostBuilder {
@@ -78,6 +80,13 @@ impl HostBuilder {
         self
     }
 
+    /// Needs root. Dropbear in place of sshd, with the host's key and the authorized keys.
+    pub fn dropbear(mut self) -> Self {
+        self.is_dropbear = true;
+        // It takes a login's keys from the account's home, and from nowhere else.
+        self.setup("install -Dm 600 authorized_keys home/.ssh/authorized_keys")
+    }
+
     pub fn start(mut self) -> Result<Host> {
         ensure!(is_root() || (self.account.is_none() && self.setup.is_empty()), "this host needs root");
         let address = self.address.take().map_or_else(Address::any, Ok)?;
@@ -85,8 +94,10 @@ impl HostBuilder {
         let folder = Folder::new("host")?;
         self.write_files(&folder, address.ip())?;
         self.write_sshd_config(&folder, address.ip(), &host_key)?;
+        let server =
+            if self.is_dropbear { dropbear(&folder, address.ip(), &host_key) } else { sshd(&folder) }?;
         let host = Host {
-            sshd: self.sshd_command(&folder)?,
+            sshd: self.in_private_mounts(server, &folder)?,
             user: match self.account {
                 Some(account) => account,
                 None => output_of(Command::new("id").arg("-un"))?.trim().to_owned(),
@@ -144,19 +155,20 @@ impl HostBuilder {
         folder.write("sshd_config", &config).map(drop)
     }
 
-    fn sshd_command(&self, folder: &Folder) -> Result<Command> {
-        let sshd = tool("sshd")?;
-        let mut command = Command::new(&sshd);
-        if is_root() {
-            for path in [sshd.as_path(), folder.path()] {
-                ensure!(!path.starts_with("/var"), "a host's own /var would hide {}", path.display());
-            }
-            folder.write("passwd", &self.passwd(folder))?;
-            let script = format!("{}{}exec \"$@\"", include_str!("private-mounts.sh"), self.setup);
-            command = Command::new("unshare");
-            command.args(["--mount", "sh", "-c", &script, "sh"]).arg(sshd);
+    fn in_private_mounts(&self, server: Command, folder: &Folder) -> Result<Command> {
+        if !is_root() {
+            return Ok(server);
         }
-        command.args(["-D", "-e", "-f"]).arg(folder.join("sshd_config"));
+        for path in [Path::new(server.get_program()), folder.path()] {
+            ensure!(!path.starts_with("/var"), "a host's own /var would hide {}", path.display());
+        }
+        folder.write("passwd", &self.passwd(folder))?;
+        let script = format!("{}{}exec \"$@\"", include_str!("private-mounts.sh"), self.setup);
+        let mut command = Command::new("unshare");
+        command
+            .args(["--mount", "sh", "-c", &script, "sh"])
+            .arg(server.get_program())
+            .args(server.get_args());
         Ok(command)
     }
 
@@ -168,4 +180,20 @@ impl HostBuilder {
         }
         passwd
     }
+}
+
+fn sshd(folder: &Folder) -> Result<Command> {
+    let mut sshd = Command::new(tool("sshd")?);
+    sshd.args(["-D", "-e", "-f"]).arg(folder.join("sshd_config"));
+    Ok(sshd)
+}
+
+fn dropbear(folder: &Folder, ip: Ipv4Addr, host_key: &Key) -> Result<Command> {
+    let key = folder.join("dropbear-key");
+    output_of(Command::new("dropbearconvert").args(["openssh", "dropbear"]).arg(host_key.path()).arg(&key))?;
+    let mut dropbear = Command::new("/usr/sbin/dropbear");
+    dropbear
+        .args(["-F", "-E", "-s", "-P", "dropbear.pid", "-p", &format!("{ip}:{SSHD_PORT}"), "-r"])
+        .arg(key);
+    Ok(dropbear)
 }

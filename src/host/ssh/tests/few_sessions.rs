@@ -1,0 +1,35 @@
+//! Hosts that allow one session on a connection, and one login at a time.
+
+use futures::future::{join, join_all};
+
+use super::*;
+use crate::host::contract::{Epoch, finished, has_started};
+
+const STRICT: &str = "MaxSessions 1\nMaxStartups 1";
+
+#[tokio::test]
+async fn many_checks_pass_while_a_step_runs() {
+    let remote = Remote::with_config(STRICT);
+    let epoch = Epoch::open(&remote, 1).await;
+    let checks = async {
+        has_started(&remote, "slow").await;
+        assert_eq!(join_all((0..30).map(|_| remote.greet())).await, vec![Ok(()); 30]);
+        remote.release("slow");
+    };
+    let (answer, ()) = join(epoch.send(&epoch.starting("slow", remote.blocks("slow"))), checks).await;
+    assert_eq!(answer, finished(0, "slow"));
+    assert!(remote.host.sshd_log().matches("Accepted publickey").count() <= 8);
+}
+
+#[tokio::test]
+async fn checks_run_side_by_side_through_a_jump_host() {
+    let key = Key::new().unwrap();
+    let start = |config| Host::builder("host").authorize(&key).sshd_config(config).start().unwrap();
+    let (jump, target, network) = (start("MaxSessions 0"), start(STRICT), Network::default());
+    let secret = credentials(&key, &(jump.known_hosts() + &target.known_hosts()));
+    let machine = Machine { jump: Some(login(&jump)), ..machine(&target, secret.clone()) };
+    let meet = "cd; echo >>met; until [ $(wc -l <met) = 6 ]; do sleep 0.05; done";
+    assert_eq!(join_all((0..6).map(|_| run(&network, &machine, meet))).await, vec![Ok(String::new()); 6]);
+    assert_eq!(jump.relay().connections(), 1);
+    assert_fails(visit(&jump, secret).await, HostError::Unreachable, "opens no SSH session");
+}
