@@ -1,14 +1,16 @@
 //! HTTP and HTTPS, with a pool of connections for each set of TLS settings.
 
+mod body;
 #[cfg(test)]
 mod tests;
+mod tls;
 
 use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Certificate, Client, Identity, Method, Url, redirect, retry};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, RANGE};
+use reqwest::{Client, Method, StatusCode, Url, redirect, retry};
 
 use super::HttpError::{self, Unanswered, Unsent};
 use super::recent::Recent;
@@ -17,6 +19,8 @@ use super::{HttpReply, HttpRequest, MAX_REPLY, Tls};
 
 const KEEP_UNUSED_CLIENT: Duration = Duration::from_secs(600);
 const IDLE_LIMIT: Duration = Duration::from_secs(30);
+/// What rustls puts before a verifier's own words.
+const RUSTLS_PREAMBLE: &str = "unexpected error: ";
 
 pub struct Http {
     clients: Recent<Purpose, Result<Client, String>>,
@@ -59,7 +63,9 @@ impl Http {
 
         let purpose = Purpose { tls, reuses_connections: method.is_safe() };
         let client = self.clients.get(&purpose, build_client).await.flatten().map_err(Unsent)?;
-        let mut builder = client.request(method, url).headers(headers(request).map_err(Unsent)?);
+        let headers = headers(request).map_err(Unsent)?;
+        let wants_part = headers.contains_key(RANGE);
+        let mut builder = client.request(method, url).headers(headers);
         if let Some(body) = &request.body {
             builder = builder.body(body.clone());
         }
@@ -71,7 +77,12 @@ impl Http {
             }
             body.extend_from_slice(&chunk);
         }
-        Ok(HttpReply { status: response.status().as_u16(), body: String::from_utf8_lossy(&body).into() })
+        let body = match response.status() {
+            StatusCode::PARTIAL_CONTENT if !wants_part => Err("has the status 206: it is only a part".into()),
+            _ => body::text(response.headers(), body),
+        };
+        let body = body.map_err(|fault| Unanswered(format!("the reply of {place} {fault}")))?;
+        Ok(HttpReply { status: response.status().as_u16(), body })
     }
 }
 
@@ -95,39 +106,26 @@ fn headers(request: &HttpRequest) -> Result<HeaderMap, String> {
 
 fn build_client(purpose: &Purpose) -> Result<Client, String> {
     // Fails only if the process has a provider already.
-    ring_provider().install_default().ok();
-    let mut builder = Client::builder()
+    tls::ring_provider().install_default().ok();
+    let builder = Client::builder()
         .user_agent(concat!("rollgate/", env!("CARGO_PKG_VERSION")))
         .no_proxy()
         .redirect(redirect::Policy::none())
         .retry(retry::never())
         .pool_idle_timeout(IDLE_LIMIT)
         .pool_max_idle_per_host(if purpose.reuses_connections { 64 } else { 0 });
-    let Some(tls) = &purpose.tls else {
-        return builder.tls_certs_only([]).build().map_err(causes);
+    let builder = match &purpose.tls {
+        Some(tls) => builder.tls_backend_preconfigured(tls::config(tls)?),
+        None => builder.tls_certs_only([]),
     };
-    if let Some(ca) = &tls.ca {
-        let authorities = Certificate::from_pem_bundle(ca.as_bytes()).ok().filter(|all| !all.is_empty());
-        builder = builder.tls_certs_only(authorities.ok_or("ca.crt holds no PEM certificate")?);
-    }
-    if let Some((certificate, key)) = &tls.identity {
-        let identity = Identity::from_pem(format!("{certificate}\n{}", key.0).as_bytes());
-        builder =
-            builder.identity(identity.map_err(|_| "tls.crt and tls.key are not a PEM certificate and key")?);
-    }
-    builder.build().map_err(|error| format!("the TLS settings cannot be used: {}", causes(error)))
-}
-
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is the one provider in the build")]
-fn ring_provider() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    builder.build().map_err(causes)
 }
 
 /// The library's own message says only that a request failed; the reason is further down.
 fn causes(error: reqwest::Error) -> String {
     let error = error.without_url();
     let chain = std::iter::successors(error.source(), |&cause| cause.source());
-    let mut causes: Vec<_> = chain.map(ToString::to_string).collect();
+    let mut causes: Vec<_> = chain.map(|cause| cause.to_string().replace(RUSTLS_PREAMBLE, "")).collect();
     causes.dedup();
     if causes.is_empty() { error.to_string() } else { causes.join(": ") }
 }

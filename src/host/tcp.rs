@@ -1,5 +1,6 @@
 //! Plain TCP: connect, say something, hear the reply.
 
+use std::io::ErrorKind;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -8,8 +9,11 @@ use tokio::time::timeout;
 
 use super::{MAX_REPLY, NetError, TcpRequest};
 
-/// A peer that has said something and then nothing for this long has finished.
-const SILENCE: Duration = Duration::from_millis(250);
+/// A peer that has said something and then nothing for this long is told that no more will be sent. One that
+/// was waiting for another command then closes the connection, and one that was only slow goes on.
+const PAUSE: Duration = Duration::from_millis(250);
+/// A peer that even then neither speaks nor closes for this long has finished.
+const SILENCE: Duration = Duration::from_secs(2);
 
 pub async fn exchange(request: &TcpRequest) -> Result<String, NetError> {
     let place = endpoint(&request.address, request.port);
@@ -22,22 +26,30 @@ pub async fn exchange(request: &TcpRequest) -> Result<String, NetError> {
     if !request.read_reply {
         return Ok(String::new());
     }
-    let mut reply = Vec::new();
+    let (mut reply, mut is_half_closed) = (Vec::new(), false);
     loop {
         let has_spoken = !reply.is_empty();
+        let patience = if is_half_closed { SILENCE } else { PAUSE };
         reply.reserve(8192);
         let reading = stream.read_buf(&mut reply);
-        let read = if has_spoken { timeout(SILENCE, reading).await.unwrap_or(Ok(0)) } else { reading.await };
-        match read {
-            Ok(0) => break,
+        match if has_spoken { timeout(patience, reading).await.ok() } else { Some(reading.await) } {
+            None if !is_half_closed => {
+                stream.shutdown().await.ok();
+                is_half_closed = true;
+            }
+            None | Some(Ok(0)) => break,
             // A server that closes without reading all that it was sent resets the connection.
-            Err(error) if has_spoken && error.kind() == std::io::ErrorKind::ConnectionReset => break,
-            Err(error) => return Err(failed("read from", error)),
-            Ok(_) if reply.len() > MAX_REPLY => return Err(too_long(&place)),
-            Ok(_) => {}
+            Some(Err(error))
+                if has_spoken && request.send.is_some() && error.kind() == ErrorKind::ConnectionReset =>
+            {
+                break;
+            }
+            Some(Err(error)) => return Err(failed("read from", error)),
+            Some(Ok(_)) if reply.len() > MAX_REPLY => return Err(too_long(&place)),
+            Some(Ok(_)) => {}
         }
     }
-    Ok(String::from_utf8_lossy(&reply).into())
+    Ok(encoding_rs::UTF_8.decode(&reply).0.into_owned())
 }
 
 pub fn too_long(place: &str) -> NetError {

@@ -1,5 +1,8 @@
 //! HTTP and TCP against servers on loopback that answer with fixed bytes.
 
+mod like_curl;
+mod replies;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
@@ -181,7 +184,7 @@ async fn tls_checks_the_server_and_shows_a_client_certificate() {
     let der = |pem: &str| CertificateDer::from_pem_slice(pem.as_bytes()).unwrap();
     let mut roots = RootCertStore::empty();
     roots.add(der(&ca)).unwrap();
-    let provider = Arc::new(super::ring_provider());
+    let provider = Arc::new(super::tls::ring_provider());
     let verifier =
         WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap();
     let config = ServerConfig::builder_with_provider(provider)
@@ -199,7 +202,10 @@ async fn tls_checks_the_server_and_shows_a_client_certificate() {
     assert_eq!(fetch("127.0.0.1", Some(&ca), Some(&client)).await.unwrap().body, "ok");
     assert_fails(fetch("127.0.0.1", Some(&ca), None).await, "no reply from https://127.0.0.1");
     assert_fails(fetch("localhost", Some(&ca), Some(&client)).await, "not valid for name");
-    assert_fails(fetch("127.0.0.1", Some(&other_ca), Some(&client)).await, "UnknownIssuer");
+    assert_fails(
+        fetch("127.0.0.1", Some(&other_ca), Some(&client)).await,
+        "is issued by CN=ca, which is not in ca.crt",
+    );
     assert!(fetch("127.0.0.1", None, Some(&client)).await.is_err());
     assert_fails(fetch("127.0.0.1", Some("hush"), None).await, "ca.crt holds no PEM certificate");
     let no_key = (client.0.clone(), Sensitive("hush".into()));
