@@ -57,7 +57,8 @@ fn launch(reach: &Reach, task: &StepTask) -> Result<Launch, String> {
             }
         },
         env: run.env.iter().map(variable).collect::<Result<_, _>>()?,
-        keep_output: !run.uses_secret(),
+        // A `file` step silences `validate` by itself, and says nothing else of the content.
+        keep_output: !run.uses_secret() || matches!(run.code, Code::File(_)),
         timeout: run.terms.timeout.std(),
     })
 }
@@ -77,6 +78,9 @@ fn evidence(task: &StepTask, output: Output) -> Evidence {
     if matches!(task.run.code, Code::Systemd { .. } | Code::File(_)) {
         let result = StepOutcome { changed: code == 0, ..StepOutcome::default() };
         return Evidence { result, passes: code == 0 || code == UNCHANGED, summary, shown, is_private };
+    }
+    if is_private {
+        summary += "; its output is withheld, because it uses a Secret";
     }
     if output.truncated {
         summary += &format!("; its stdout is longer than {MAX_STEP_OUTPUT} bytes");

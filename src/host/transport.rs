@@ -116,7 +116,7 @@ pub struct StepRequest {
 pub struct Launch {
     pub program: Program,
     pub env: Vec<(String, Sensitive)>,
-    /// False for a step that uses a Secret: its output is then never written anywhere.
+    /// False for a command or script that uses a Secret: its output is then never written anywhere.
     pub keep_output: bool,
     /// Counted from the claim. The host then ends the step's process group.
     pub timeout: Duration,
@@ -125,7 +125,7 @@ pub struct Launch {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Program {
     Argv(Vec<String>),
-    /// Text for `sh`.
+    /// Text for `sh`, or for the interpreter that its `#!` line names.
     Script(String),
     Systemd {
         unit: String,

@@ -19,8 +19,8 @@ pub struct FileJob {
 pub struct FileSpec {
     pub path: String,
     pub mode: Option<String>,
-    /// Without `mode`, for a file that does not exist yet.
-    pub new_mode: &'static str,
+    /// The content is a Secret's, so what `validate` prints is discarded.
+    pub is_secret: bool,
     pub owner: Option<String>,
     /// Empty, or with at least one word that ends in [`Self::DRAFT`].
     pub validate: Vec<String>,
@@ -36,6 +36,11 @@ pub enum Content {
 impl FileSpec {
     /// Stands for the new file's path. No rendered word can hold it.
     pub const DRAFT: char = '\0';
+
+    /// Without `mode`, for a file that does not exist yet.
+    pub fn new_mode(&self) -> &'static str {
+        if self.is_secret { "0600" } else { "0644" }
+    }
 }
 
 impl FileJob {
@@ -58,7 +63,7 @@ impl FileJob {
                 .as_ref()
                 .map(|mode| field("mode", mode, is_mode, "an octal mode such as \"0644\""))
                 .transpose()?,
-            new_mode: if file.secret_key_ref.is_some() { "0600" } else { "0644" },
+            is_secret: file.secret_key_ref.is_some(),
             owner: file
                 .owner
                 .as_ref()

@@ -46,6 +46,21 @@ fn a_value_is_never_read_as_code() {
 }
 
 #[test]
+#[ignore = "needs root"]
+fn a_script_runs_under_its_interpreter_though_the_state_dir_is_noexec() {
+    let site = Site::new(1);
+    site.web(1).run_in_mounts("mount -t tmpfs -o noexec tmpfs /var/lib").unwrap();
+    let python =
+        "#!/usr/bin/env python3\nimport subprocess\nsubprocess.run(['svc', 'mark', 'ran', str(6 * 7)])";
+    site.procedure(json!({"restart": [
+        {"name": "bash", "script": {"run": "#!/bin/bash\nsvc mark ran {a,b}"}},
+        {"name": "python", "script": {"run": python}},
+    ]}));
+    site.roll_all().succeeds();
+    assert_eq!(details(&site, 1, "ran"), ["a b", "42"]);
+}
+
+#[test]
 fn a_secret_reaches_its_script_and_nothing_else() {
     let site = Site::new(1);
     let token = "s3cr3t-7f3a9c";
@@ -56,7 +71,7 @@ fn a_secret_reaches_its_script_and_nothing_else() {
         "run": "svc mark login \"$TOKEN\"; echo \"$TOKEN\"; echo \"$TOKEN\" >&2; exit 1",
         "env": [{"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "api", "key": "token"}}}],
     }}]}));
-    site.roll_all().halts("StepFailed");
+    assert_mentions(text(&site.roll_all().halts("StepFailed")["message"]), &["exit code 1", "withheld"]);
     site.wait_for_event(&["StepFailed"]);
     assert_eq!(details(&site, 1, "login"), [token]);
 

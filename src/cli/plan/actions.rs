@@ -5,7 +5,7 @@ use crate::cli::words::{ranges, shell_word};
 use crate::plan::template::Scope;
 use crate::plan::{
     Action, Code, Content, EnvValue, FileJob, FileSpec, Fleet, Host, HttpCall, NodeAction, Plan, Request,
-    Run, foresee, listed, timeout_of,
+    Run, Script, foresee, listed, timeout_of,
 };
 
 const MASK: &str = "********";
@@ -87,7 +87,11 @@ impl Renderer<'_> {
     fn program(&self, run: &Run, step: &Step) -> Result<Vec<String>, String> {
         let mut lines = match &run.code {
             Code::Argv(argv) => vec![command(argv)],
-            Code::Script(text) => [vec!["run with sh:".into()], quoted(text)].concat(),
+            Code::Script(source) => {
+                let Script { interpreter, text } = Script::read(source);
+                let interpreter = if interpreter.is_empty() { "sh".into() } else { interpreter.join(" ") };
+                [vec![format!("run with {interpreter}:")], quoted(&text)].concat()
+            }
             Code::Systemd { unit, action } => vec![format!("systemd: {action:?} {unit}")],
             Code::Reboot(argv) => vec![command(argv), "and wait for another boot id".into()],
             Code::File(job) => self.file(job, step)?,

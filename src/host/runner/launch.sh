@@ -24,6 +24,13 @@ become() {
     exec "$rollgate_program" "$@" </dev/null
 }
 
+# become_interpreter SCRIPT_FILE INTERPRETER... The file is read, not executed, so `noexec` is no obstacle.
+become_interpreter() {
+    rollgate_file=$1
+    shift
+    become "$@" "$rollgate_file"
+}
+
 # The text stays out of the arguments, where the script's own `pkill -f` would find it.
 become_script() {
     export rollgate_script="$1"

@@ -2,13 +2,23 @@
 
 use std::fmt::Write;
 
-use super::request::{check_word, code, command, program, quote, words};
+use super::request::{FLUSH, check_word, code, command, program, quote, words};
 use crate::host::{Launch, Program, UNCHANGED};
-use crate::plan::{FileSpec, check_variable_name};
+use crate::plan::{FileSpec, Script, check_variable_name};
 
 pub const LAUNCH: &str = include_str!("launch.sh");
+const FILE: [&str; 3] = [FLUSH, include_str!("file.sh"), include_str!("attributes.sh")];
 
-pub fn launcher(launch: &Launch) -> Result<String, String> {
+/// Follows the words with which `validate` is said to have refused a file.
+const WITHHELD: &str = "; what it printed is withheld, because the file is made from a Secret";
+
+pub struct Launcher {
+    pub program: String,
+    /// What the program expects in the file that its second argument names.
+    pub script: Option<String>,
+}
+
+pub fn launcher(launch: &Launch) -> Result<Launcher, String> {
     let mut environment = String::from("set_environment() {\n:\n");
     for (name, value) in &launch.env {
         check_variable_name(name)?;
@@ -17,18 +27,26 @@ pub fn launcher(launch: &Launch) -> Result<String, String> {
     }
     environment += "}";
     let built_in = |call: String| format!("unchanged={UNCHANGED}\n{call} </dev/null\nexit");
-    let (library, call) = match &launch.program {
-        Program::Argv(argv) => ("", format!("become {}", command(argv)?)),
-        Program::Script(script) => {
-            check_word(script).map_err(|fault| format!("the script {fault}"))?;
-            ("", format!("become_script {}", quote(script)))
+    let mut script = None;
+    let (library, call): (&[&str], _) = match &launch.program {
+        Program::Argv(argv) => (&[], format!("become {}", command(argv)?)),
+        Program::Script(source) => {
+            check_word(source).map_err(|fault| format!("the script {fault}"))?;
+            let Script { interpreter, text } = Script::read(source);
+            if interpreter.is_empty() {
+                (&[], format!("become_script {}", quote(&text)))
+            } else {
+                script = Some(text);
+                (&[], format!("become_interpreter \"$2\" {}", command(&interpreter)?))
+            }
         }
         Program::Systemd { unit, action } => {
-            (include_str!("systemd.sh"), built_in(format!("manage_unit {action:?} {}", words(&[unit])?)))
+            (&[include_str!("systemd.sh")], built_in(format!("manage_unit {action:?} {}", words(&[unit])?)))
         }
-        Program::File { spec, content } => (include_str!("file.sh"), built_in(put_file(spec, &content.0)?)),
+        Program::File { spec, content } => (&FILE, built_in(put_file(spec, &content.0)?)),
     };
-    Ok(program(&code(&[LAUNCH, library]), &[&environment, "announce_group \"$1\"", &call]))
+    let code = code(&[&[LAUNCH], library].concat());
+    Ok(Launcher { program: program(&code, &[&environment, "announce_group \"$1\"", &call]), script })
 }
 
 fn put_file(spec: &FileSpec, content: &[u8]) -> Result<String, String> {
@@ -41,10 +59,11 @@ fn put_file(spec: &FileSpec, content: &[u8]) -> Result<String, String> {
     }
     let [mode, owner, backup] =
         [&spec.mode, &spec.owner, &spec.backup].map(|text| text.as_deref().unwrap_or(""));
+    let (silence, why) = if spec.is_secret { (">/dev/null 2>&1", WITHHELD) } else { ("", "") };
     Ok(format!(
-        "validate() ({validate})\nwrite_content() {{ printf %b \"{}\"; }}\nput_file {}",
+        "validate() ({validate}) {silence}\nwrite_content() {{ printf %b \"{}\"; }}\nput_file {}",
         escaped(content),
-        words(&[&spec.path, mode, spec.new_mode, owner, backup])?
+        words(&[&spec.path, mode, spec.new_mode(), owner, backup, why])?
     ))
 }
 

@@ -23,13 +23,13 @@ put_mark() {
     if [ ! -e "$1/$2" ]; then
         mkdir -p "$1" &&
             printf '1 %s\n' "$3" >"$marks/$scratch" &&
-            sync "$marks/$scratch" &&
+            flush "$marks/$scratch" &&
             { ln "$marks/$scratch" "$1/$2" || [ -e "$1/$2" ]; }
         linked=$?
         rm -f "$marks/$scratch"
         [ $linked = 0 ] || answer storage
     fi
-    sync "$1" "${1%/*}" "$marks" "$state_dir" || answer storage
+    flush "$1" "${1%/*}" "$marks" "$state_dir" || answer storage
 }
 
 # put_notes VERSION TEXT

@@ -20,7 +20,7 @@ open_journal() {
     refuse_old_epoch
     [ -d "$entries" ] || mkdir -p "$entries" || answer storage
     # Even if the epoch was there already: whoever made it may not have got this far.
-    sync "$journal" "$state_dir" || answer storage
+    flush "$journal" "$state_dir" || answer storage
     refuse_old_epoch
 
     each_earlier_epoch refuse_busy
@@ -32,7 +32,7 @@ open_journal() {
 create_id() {
     read -r random </proc/sys/kernel/random/uuid &&
         printf '1 %s\n' "$random" >"$journal/$scratch" &&
-        sync "$journal/$scratch" &&
+        flush "$journal/$scratch" &&
         ln "$journal/$scratch" "$journal/id"
     rm -f "$journal/$scratch"
     read_id

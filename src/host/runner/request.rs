@@ -6,11 +6,12 @@ use std::time::Duration;
 use ring::rand::{SystemRandom, generate};
 
 use super::Reply;
-use super::launcher::{LAUNCH, launcher};
+use super::launcher::{LAUNCH, Launcher, launcher};
 use crate::host::{MAX_STEP_OUTPUT, Machine, StepRequest};
 use crate::plan::{MAX_WORD, MarksRequest};
 
-const JOURNAL: &str = include_str!("journal.sh");
+pub(super) const FLUSH: &str = include_str!("flush.sh");
+const JOURNAL: &str = concat!(include_str!("flush.sh"), include_str!("journal.sh"));
 
 static OPEN_CODE: LazyLock<String> = LazyLock::new(|| code(&[JOURNAL, include_str!("open.sh")]));
 static STEP_CODE: LazyLock<String> = LazyLock::new(|| {
@@ -51,7 +52,9 @@ impl Request {
         if let Some(launch) = &step.launch {
             // One byte more than is kept shows whether anything was dropped.
             let keep_bytes = if launch.keep_output { MAX_STEP_OUTPUT + 1 } else { 0 };
-            call += &format!(" {} {} {keep_bytes}", quote(&launcher(launch)?), seconds(launch.timeout));
+            let Launcher { program, script } = launcher(launch)?;
+            call += &format!(" {} {} {keep_bytes}", quote(&program), seconds(launch.timeout));
+            call.extend(script.map(|script| format!(" {}", quote(&script))));
         }
         Ok(Self { text: program(&STEP_CODE, &[&begin, &call]), reply: Reply::from_journal(marker) })
     }

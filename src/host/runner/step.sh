@@ -1,11 +1,11 @@
 # shellcheck shell=sh disable=SC2154 # journal.sh comes first, and sets the variables.
 # Decides what one copy of a request does with its key: start it, close it, or wait for its result.
 
-# step JOURNAL_ID KEY BOOT_ID [LAUNCHER TIMEOUT KEEP_BYTES]
+# step JOURNAL_ID KEY BOOT_ID [LAUNCHER TIMEOUT KEEP_BYTES [SCRIPT]]
 step() {
     wanted_id=$1 wanted_boot=${3:-$boot}
     entry=$entries/step.$2 stdout=$entries/stdout.$2 stderr=$entries/stderr.$2
-    draft=$entries/$scratch
+    draft=$entries/$scratch script=$entries/script.$$.$started
     shift 3
     refuse_stale
     if [ -e "$entry" ]; then
@@ -31,7 +31,7 @@ refuse_stale() {
     refuse_old_epoch
 }
 
-discard_drafts() { rm -f "$draft" "$draft".* 2>/dev/null; }
+discard_drafts() { rm -f "$draft" "$draft".* "$@" 2>/dev/null; }
 
 # Returns only if another copy has claimed the key.
 close_key() {
@@ -43,7 +43,7 @@ close_key() {
 }
 
 confirm_closed() {
-    sync "$entry" "$entries"
+    flush "$entry" "$entries"
     synced=$?
     # The key may have been free only because it was pruned.
     refuse_stale
@@ -51,22 +51,23 @@ confirm_closed() {
     answer "$1"
 }
 
-# start LAUNCHER TIMEOUT KEEP_BYTES. Returns only if the key could not be claimed.
+# start LAUNCHER TIMEOUT KEEP_BYTES [SCRIPT]. Returns only if the key could not be claimed.
 start() {
     # The entry stays open as 9. Its later lines fit in the block that this one takes, even on a full disk.
     if command exec 9>>"$draft" &&
         write_claim "$2" &&
         await_turn "$2" &&
         prepare_output "$3" &&
+        { [ $# = 3 ] || printf %s "$4" >"$script"; } &&
         ln "$draft" "$entry"; then
         refuse_stale
-        if create_output && sync "$entry" "$entries"; then supervise "$1" "$2"; fi
+        if create_output && flush "$entry" "$entries"; then supervise "$1" "$2"; fi
         echo closed >&9
-        discard_drafts
+        discard_drafts "$script"
         answer storage
     fi
     exec 8>&- 9>&-
-    discard_drafts
+    discard_drafts "$script"
 }
 
 # write_claim TIMEOUT. Of several such lines, the last counts.
@@ -93,7 +94,7 @@ attach() {
     [ "${result%% *}" != closed ] || confirm_closed closed
     if [ -n "$result" ]; then
         # The supervisor may not have got this far, and an answer must outlast a power cut.
-        sync "$entry"
+        flush "$entry"
         send stdout "$stdout"
         send stderr "$stderr"
     fi

@@ -42,7 +42,7 @@ supervise() {
     watchdog=$!
 
     # In the foreground, because `&` would leave the step with SIGINT and SIGQUIT ignored.
-    printf '%s' "$1" | setsid sh -s $$ >&3 2>&5 3>&- 4<&- 5>&- 6<&- 8>&-
+    printf '%s' "$1" | setsid sh -s $$ "$script" >&3 2>&5 3>&- 4<&- 5>&- 6<&- 8>&-
     exit_code=$?
 
     end_child "$watchdog"
@@ -51,6 +51,7 @@ supervise() {
     exec 8>&-
     exec 3>&- 5>&-
     [ "$keep_bytes" = 0 ] || collect_output
+    [ ! -e "$script" ] || rm -f "$script"
     # The timers that are left are all in this shell's own group.
     trap '' TERM
     kill -TERM 0
@@ -132,11 +133,11 @@ record() {
     has_output=false
     if [ -s "$stdout" ] || [ -s "$stderr" ]; then
         command exec 4<"$stdout" 6<"$stderr" && has_output=true
-        sync "$stdout" "$stderr"
+        flush "$stdout" "$stderr"
     fi
     [ -e "$entry" ] || answer other-journal
     echo "$1" >&9
-    sync "$entry"
+    flush "$entry"
     if $has_output; then
         say stdout
         cat <&4 || exit

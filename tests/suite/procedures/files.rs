@@ -132,12 +132,13 @@ fn a_secret_reaches_its_file_and_nothing_else() {
     let (key, in_base64) = ("k3y-5d41402a", "azN5LTVkNDE0MDJh");
     site.secret("tls", json!({"key": key}));
     let from_secret = json!({"secretKeyRef": {"name": "tls", "key": "key"}});
-    let chatty = json!({"validate": ["sh", "-c", r#"cat "$0"; cat "$0" >&2; exit 1"#]});
+    let chatty = json!({"validate": ["sh", "-c", r#"cat "$0"; cat "$0" >&2; exit 7"#]});
     site.procedure(
         json!({"restart": [file("key", from_secret.clone()), file("copy", with(from_secret, chatty))]}),
     );
     let roll = site.roll_all();
-    assert_eq!(roll.halts("StepFailed")["step"], "copy");
+    let halt = halts_saying(&roll, "StepFailed", &["validate", "exit code 7", "withheld", "Secret"]);
+    assert_eq!(halt["step"], "copy");
     site.wait_for_event(&["StepFailed"]);
     assert_eq!(read(home.join("key")), (key.into(), 0o600));
 
@@ -148,4 +149,18 @@ fn a_secret_reaches_its_file_and_nothing_else() {
     let holders =
         rollgate_lab::output_of(grep.args(["-rl", "-D", "skip", "-e", key, "-e", in_base64]).arg(&home));
     assert_eq!(PathBuf::from(holders.unwrap().trim()), home.join("key"));
+}
+
+#[test]
+fn a_replaced_file_keeps_its_acl_and_extended_attributes() {
+    let (site, home) = site();
+    let sh = |script| {
+        rollgate_lab::output_of(std::process::Command::new("sh").args(["-ec", script]).current_dir(&home))
+            .unwrap()
+    };
+    sh("echo old >conf; chmod 600 conf; setfacl -m u:7:rw conf; setfattr -n user.note -v kept conf");
+    let before = sh("getfattr -d -m - conf");
+    site.procedure(json!({"restart": [file("conf", json!({"content": "new"}))]}));
+    site.roll_all().succeeds();
+    assert_eq!([sh("cat conf"), sh("getfattr -d -m - conf")], ["new", &before]);
 }

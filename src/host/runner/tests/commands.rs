@@ -20,7 +20,7 @@ fn strings(words: &[&str]) -> Vec<String> {
     words.iter().map(ToString::to_string).collect()
 }
 
-fn with_env(program: Program, env: &[(&str, &str)]) -> Launch {
+pub fn with_env(program: Program, env: &[(&str, &str)]) -> Launch {
     let env = env.iter().map(|(name, value)| (name.to_string(), Sensitive(value.to_string()))).collect();
     Launch { env, ..launch(program) }
 }

@@ -8,14 +8,14 @@ use crate::plan::FileSpec;
 
 const NAME: &str = "etc/a 'name' $(x)";
 
-fn spec(host: &Local) -> FileSpec {
+pub fn spec(host: &Local) -> FileSpec {
     fs::create_dir_all(host.path("etc")).unwrap();
     let path = host.path(NAME).display().to_string();
-    FileSpec { path, mode: None, new_mode: "0644", owner: None, validate: Vec::new(), backup: None }
+    FileSpec { path, mode: None, is_secret: false, owner: None, validate: Vec::new(), backup: None }
 }
 
 /// The exit code, and what was said.
-async fn put(host: &Local, key: &str, spec: FileSpec, content: &[u8]) -> (i32, String) {
+pub async fn put(host: &Local, key: &str, spec: FileSpec, content: &[u8]) -> (i32, String) {
     match host.run(key, launch(Program::File { spec, content: Sensitive(content.into()) })).await {
         Answer::Finished(output) => (output.exit_code, output.stderr),
         answer => panic!("{answer:?}"),
@@ -70,7 +70,7 @@ pub async fn a_link_stays_a_link_and_the_old_file_is_kept_on_request(host: &Loca
     fs::write(host.path("target"), "one").unwrap();
     symlink(host.path("target"), kept().path).unwrap();
     for (key, code) in [("first", 0), ("again", UNCHANGED)] {
-        assert_eq!(put(host, key, kept(), b"two").await, (code, String::new()));
+        assert_eq!(put(host, key, kept(), b"two").await.0, code);
         assert_eq!([found(host, "target").0, found(host, "old").0], [b"two", b"one"]);
     }
     assert!(host.path(NAME).is_symlink());

@@ -29,6 +29,7 @@ pub struct Local {
 }
 
 impl Local {
+    /// `busybox` and `uutils` also stand for their tools. Other shells get GNU's.
     pub fn new(shell: &str) -> Self {
         let folder = TempDir::new().unwrap();
         let host = Self { stage: Stage(folder.path().into()), _folder: folder };
@@ -37,12 +38,22 @@ impl Local {
         {
             fs::create_dir_all(host.path(folder)).unwrap();
             for tool in tools {
-                let program = if shell == "busybox" { shell } else { tool };
+                let program = match shell {
+                    "busybox" => shell,
+                    "uutils" if !["cmp", "grep", "setsid"].contains(tool) => "coreutils",
+                    _ => tool,
+                };
                 symlink(installed(program), host.path(folder).join(tool)).unwrap();
             }
         }
-        symlink(installed(shell), host.path("bin/sh")).unwrap();
+        symlink(installed(if shell == "uutils" { "dash" } else { shell }), host.path("bin/sh")).unwrap();
         host
+    }
+
+    pub fn add_tools(&self, tools: &[&str]) {
+        for tool in tools {
+            symlink(installed(tool), self.path("bin").join(tool)).unwrap();
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -95,7 +106,7 @@ impl Local {
     }
 }
 
-fn installed(program: &str) -> PathBuf {
+pub fn installed(program: &str) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap();
     let found = std::env::split_paths(&path).map(|folder| folder.join(program)).find(|path| path.is_file());
     found.unwrap_or_else(|| panic!("these tests need {program}: install it"))

@@ -1,12 +1,15 @@
 //! The runner under each shell, with no SSH in between.
 
+mod attributes;
 mod commands;
 mod disks;
 mod files;
+mod flushing;
 mod format;
 mod local;
 mod processes;
 mod races;
+mod scripts;
 pub mod stage;
 
 use crate::host::contract::{contract_tests, tests_of};
@@ -41,6 +44,10 @@ macro_rules! under {
                 output_is_binary_safe_and_bounded
                 a_probe_answers_without_a_journal
                 a_probe_is_killed_when_it_is_late_or_too_long
+            );
+            tests_of!(scripts, [#[tokio::test]] host();
+                a_script_runs_under_the_interpreter_that_it_names
+                an_interpreter_gets_the_environment_no_input_and_a_file_that_goes
             );
             tests_of!(processes, [#[tokio::test]] host();
                 a_step_that_ignores_sigterm_is_killed_with_its_children

@@ -90,11 +90,11 @@ pub async fn a_step_does_not_start_once_its_supervisor_has_died(host: &Local) {
 pub async fn a_step_starts_only_when_its_claim_is_on_disk(host: &Local) {
     let epoch = Epoch::open(host, 1).await;
     let request = epoch.starting("key", host.exits("key", 0));
-    host.intercept("sync", "echo \"$*\" >synced; echo 'sync: Input/output error' >&2; exit 1");
+    host.intercept("sync", "echo \"$*\" >>synced; echo 'sync: Input/output error' >&2; exit 1");
     let failed = Refusal::Storage("sync: Input/output error".into());
     assert_eq!(epoch.send(&request).await, Answer::Refused(failed.clone()));
     let entries = host.stage.state_dir().join("journal/epoch.1").display().to_string();
-    assert_eq!(host.stage.read("synced"), format!("{entries}/step.key {entries}\n"));
+    assert!(host.stage.read("synced").starts_with(&format!("-d {entries}/step.key {entries}\n")));
     assert_eq!(epoch.send(&epoch.closing("other")).await, Answer::Refused(failed.clone()));
     assert_eq!(open(host, 1).await, Opened::Refused(failed));
 
