@@ -7,7 +7,7 @@ ROOT_TESTS := $(if $(filter 0,$(shell id -u)),--include-ignored)
 # Most tests wait more than they compute, so a small machine runs more of them than it has cores.
 export RUST_TEST_THREADS ?= 4
 
-.PHONY: build tools test test-systems faults lint crds image demo demo-up install-check sim mutants bench
+.PHONY: build tools test test-kubernetes test-systems faults lint crds image demo demo-up install-check sim mutants bench
 
 build:
 	$(CARGO) build --locked
@@ -19,6 +19,12 @@ tools:
 test: tools
 	$(CARGO) test --locked --no-fail-fast -- --test-threads=$$((2 * $$(nproc))) $(ROOT_TESTS) \
 		--skip systems::slow $(ONLY)
+
+# Installs the CRDs on each version's API server, rolls there, and tries every rule and the stored objects.
+KUBERNETES ?= 1.29 1.30 1.31 1.32 1.33 1.34
+test-kubernetes: tools build
+	@for version in $(KUBERNETES); do echo "Kubernetes $$version"; LAB_KUBERNETES=$$version \
+		$(CARGO) test --locked --test suite -- kubernetes_versions:: cli::corpus faults::upgrades || exit; done
 
 # Every recipe, on its real servers. It needs root.
 test-systems: tools build

@@ -4,4 +4,4 @@ description: A Kubernetes controller for safe rolling maintenance of bare-metal 
 type: application
 version: 0.1.0
 appVersion: "0.1.0"
-kubeVersion: ">=1.33.0-0"
+kubeVersion: ">=1.29.0-0"

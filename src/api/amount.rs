@@ -4,6 +4,8 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use super::number::one_to;
+
 /// A number of hosts, or a whole percentage of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "IntOrString", try_from = "IntOrString")]
@@ -49,9 +51,10 @@ impl TryFrom<IntOrString> for Amount {
     fn try_from(value: IntOrString) -> Result<Self, Self::Error> {
         match value {
             IntOrString::Int(hosts) => hosts.try_into().ok().map(Self::Hosts),
-            IntOrString::String(text) => {
-                text.strip_suffix('%').and_then(|n| n.parse().ok()).filter(|n| *n <= 100).map(Self::Percent)
-            }
+            IntOrString::String(text) => match text.trim().strip_suffix('%') {
+                Some(percent) => percent.trim().parse().ok().filter(|n| *n <= 100).map(Self::Percent),
+                None => text.trim().parse().ok().map(Self::Hosts),
+            },
         }
         .ok_or("expected a number of hosts, or a whole percentage such as \"10%\"")
     }
@@ -65,11 +68,11 @@ impl JsonSchema for Amount {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({
             "x-kubernetes-int-or-string": true,
-            "maxLength": 4,
-            "x-kubernetes-validations": [{
-                "rule": "type(self) == int ? self >= 0 && self <= 10000 : self.matches('^(100|[1-9]?[0-9])%$')",
-                "message": "must be a number of hosts up to 10000, or a whole percentage such as \"10%\"",
-            }],
+            // No CEL rule: before Kubernetes 1.34, one that reads such text is priced as if it filled a request.
+            "minimum": 0,
+            "maximum": 10000,
+            "maxLength": 16,
+            "pattern": format!("^ *((0|{}) *%|0|{}) *$", one_to(100), one_to(10000)),
         })
     }
 }

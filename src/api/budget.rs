@@ -27,6 +27,8 @@ pub struct Budget {
     /// At most this many are unavailable: a number, or a percentage of the hosts counted.
     pub max_unavailable: Option<Amount>,
     /// At least this many stay available.
+    #[serde(default, deserialize_with = "super::number::unquoted")]
+    #[schemars(transform = super::number::quotable)]
     pub min_available: Option<u16>,
     /// A majority stays available. Write `quorum: {}`.
     pub quorum: Option<Quorum>,
@@ -34,7 +36,8 @@ pub struct Budget {
     #[schemars(length(min = 1, max = 317))]
     pub topology_key: Option<String>,
     /// Unavailable hosts lie in at most this many domains.
-    #[schemars(range(min = 1))]
+    #[serde(default, deserialize_with = "super::number::unquoted")]
+    #[schemars(range(min = 1), transform = super::number::quotable)]
     pub max_domains: Option<u16>,
     /// Groups of hosts that carry the same data.
     #[schemars(length(min = 1, max = 4096))]
@@ -56,6 +59,8 @@ pub struct ReplicaSet {
     #[schemars(length(min = 1, max = 256), inner(length(max = 253)))]
     pub hosts: Vec<String>,
     /// At least this many of them stay available.
+    #[serde(deserialize_with = "super::number::unquoted")]
+    #[schemars(transform = super::number::quotable)]
     pub min_available: u16,
 }
 

@@ -11,6 +11,7 @@ pub fn crds() -> Result<Vec<Value>, serde_json::Error> {
             let mut crd = serde_json::to_value(crd)?;
             if let Some(schema) = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema") {
                 tidy(schema);
+                describe_steps_once(schema);
             }
             Ok(crd)
         })
@@ -19,6 +20,7 @@ pub fn crds() -> Result<Vec<Value>, serde_json::Error> {
 
 /// Removes what the derive macros add and Kubernetes is better off without.
 fn tidy(schema: &mut Value) {
+    parts(schema).into_iter().for_each(tidy);
     let Some(schema) = schema.as_object_mut() else { return };
     // An explicit null is then pruned, so CEL rules need only ask `has`.
     schema.remove("nullable");
@@ -39,13 +41,39 @@ fn tidy(schema: &mut Value) {
     if let Some(Value::String(text)) = schema.get_mut("description") {
         *text = text.replace('\n', " ");
     }
-    for (key, child) in schema {
-        match (key.as_str(), child) {
-            ("properties", Value::Object(properties)) => properties.values_mut().for_each(tidy),
-            ("items" | "additionalProperties", child) => tidy(child),
-            _ => {}
+}
+
+/// `kubectl apply` keeps a copy of a CRD in an annotation, which holds 256 KiB. So the parts of a step are described
+/// under `restart` alone.
+fn describe_steps_once(schema: &mut Value) {
+    let Some(steps) = schema.pointer("/properties/spec/properties/restart/items").cloned() else { return };
+    let spec = &mut schema["properties"]["spec"]["properties"];
+    let lists = spec.as_object_mut().into_iter().flatten().filter(|(name, _)| *name != "restart");
+    for (name, list) in lists {
+        let list = if name == "rollback" { &mut list["properties"]["steps"] } else { list };
+        if list["items"] == steps {
+            let text = list["description"].as_str().unwrap_or_default();
+            list["description"] = format!("{text} `restart` describes the parts of a step.").into();
+            parts(&mut list["items"]).into_iter().flat_map(parts).for_each(undescribe);
         }
     }
+}
+
+fn undescribe(schema: &mut Value) {
+    schema.as_object_mut().map(|schema| schema.remove("description"));
+    parts(schema).into_iter().for_each(undescribe);
+}
+
+/// The schemas directly inside this one.
+fn parts(schema: &mut Value) -> Vec<&mut Value> {
+    let keywords = schema.as_object_mut().into_iter().flatten();
+    keywords
+        .flat_map(|(keyword, child)| match (keyword.as_str(), child) {
+            ("properties", Value::Object(properties)) => properties.values_mut().collect(),
+            ("items" | "additionalProperties", child) => vec![child],
+            _ => Vec::new(),
+        })
+        .collect()
 }
 
 fn is_empty(value: &Value) -> bool {
@@ -69,12 +97,12 @@ pub fn drop_nulls(value: &mut Value) {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn each_fits_in_the_annotation_that_kubectl_apply_writes() {
+    fn each_fits_with_room_to_spare_in_the_annotation_that_kubectl_apply_writes() {
         for crd in super::crds().unwrap() {
             // kubectl writes `<`, `>` and `&` as six characters each.
             let json = crd.to_string();
             let size = json.len() + 5 * json.matches(['<', '>', '&']).count();
-            assert!(size < 250 * 1024, "{} takes {size} bytes", crd["metadata"]["name"]);
+            assert!(size < 232 * 1024, "{} takes {size} bytes", crd["metadata"]["name"]);
         }
     }
 }

@@ -67,9 +67,11 @@ pub struct HostFleetSpec {
     #[schemars(length(max = 1000))]
     pub releases: Vec<Release>,
     /// Also sweep this often while no operation runs, to keep the status current. Default: never.
-    #[schemars(extend("x-kubernetes-validations" = [
-        {"rule": "duration(self) >= duration('1s')", "message": "sweepInterval must be at least 1s"},
-    ]))]
+    // CEL reads only Go's syntax; the planner judges the rest.
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "!self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$') || duration(self) >= duration('1s')",
+        "message": "sweepInterval must be at least 1s",
+    }]))]
     pub sweep_interval: Option<Duration>,
 }
 
@@ -79,18 +81,19 @@ pub struct HostEntry {
     /// The host's name, or a range of names such as `dn[01:20]`, `n[1:9:2]` or `r[a:d]`.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
-    /// A DNS name or an IP address. Default: the name.
+    /// A DNS name or an IP address, which may be written as `user@address:port`. Default: the name.
     #[schemars(length(min = 1, max = 253))]
     pub address: Option<String>,
     /// The SSH port. Default: that of `ssh`.
-    #[schemars(range(min = 1))]
+    #[serde(default, deserialize_with = "super::number::unquoted")]
+    #[schemars(range(min = 1), transform = super::number::quotable)]
     pub port: Option<u16>,
     /// The SSH user. Default: that of `ssh`.
     #[schemars(length(min = 1, max = 64))]
     pub user: Option<String>,
     /// For selectors, and for templates as `host.labels`.
     #[serde(default)]
-    #[schemars(schema_with = "super::strings::<64, 253>")]
+    #[schemars(schema_with = "super::strings::<1024, 253>")]
     pub labels: Strings,
     /// Strings for templates, overriding the fleet's.
     #[serde(default)]
@@ -121,8 +124,8 @@ pub struct Ssh {
     #[schemars(length(min = 1, max = 64))]
     pub user: String,
     /// The port, for hosts that name none.
-    #[serde(default = "default_ssh_port")]
-    #[schemars(range(min = 1))]
+    #[serde(default = "default_ssh_port", deserialize_with = "super::number::unquoted")]
+    #[schemars(range(min = 1), transform = super::number::quotable)]
     pub port: u16,
     /// Runs steps and command probes as root, through sudo without a password.
     #[serde(default)]
@@ -135,12 +138,12 @@ pub struct Ssh {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Jump {
-    /// A DNS name or an IP address.
+    /// A DNS name or an IP address, which may be written as `user@address:port`.
     #[schemars(length(min = 1, max = 253))]
     pub address: String,
     /// The SSH port.
-    #[serde(default = "default_ssh_port")]
-    #[schemars(range(min = 1))]
+    #[serde(default = "default_ssh_port", deserialize_with = "super::number::unquoted")]
+    #[schemars(range(min = 1), transform = super::number::quotable)]
     pub port: u16,
     /// Default: the user of `ssh`.
     #[schemars(length(min = 1, max = 64))]
@@ -208,12 +211,12 @@ fn default_within() -> Duration {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Window {
-    /// When it opens, as a five-field cron expression.
+    /// When it opens, as a five-field cron expression that restricts the day of the month or the weekday, not both.
     #[schemars(length(max = 256))]
     pub start: String,
     /// How long it stays open, in elapsed time.
     pub duration: Duration,
-    /// An IANA name, such as `Europe/Berlin`.
+    /// An IANA name, such as `Europe/Berlin`. Its rules come from the controller's tzdata.
     #[serde(default = "default_time_zone")]
     #[schemars(length(max = 64))]
     pub time_zone: String,

@@ -11,7 +11,8 @@ pub struct FleetNodes {
     /// Picks the Nodes by their labels. Default: all.
     pub selector: Option<Selector>,
     /// How many there should be. Each one short counts as unavailable, so deleting a dead Node frees nothing.
-    #[schemars(range(min = 1, max = 10000))]
+    #[serde(default, deserialize_with = "super::number::unquoted")]
+    #[schemars(range(min = 1, max = 10000), transform = super::number::quotable)]
     pub expected_count: Option<u16>,
 }
 

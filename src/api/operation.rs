@@ -34,13 +34,9 @@ pub struct RollingOperationSpec {
     #[schemars(pattern(OBJECT_NAME), length(max = 253))]
     pub procedure: String,
     /// The targets, in order. Ranges are allowed, and `["*"]` is the whole fleet.
-    #[schemars(length(max = 10000), inner(length(min = 1, max = 253)), extend("x-kubernetes-validations" = [
+    #[schemars(length(max = 10000), inner(length(min = 1, max = 253)), extend("x-kubernetes-list-type" = "set"))]
+    #[schemars(extend("x-kubernetes-validations" = [
         {"rule": "size(self) > 0", "message": "hosts must name at least one host; [\"*\"] is the whole fleet"},
-        // Building a map finds a repeat in linear time; comparing pairs would exceed the API server's cost limit.
-        {
-            "rule": "size(self.transformMapEntry(index, host, {host: index})) == size(self)",
-            "message": "hosts must be unique: a host is listed twice",
-        },
     ]))]
     pub hosts: Option<Vec<String>>,
     /// Picks the targets by their labels, in the fleet's order.
@@ -84,8 +80,8 @@ pub struct RollingOperationSpec {
     #[serde(default)]
     pub soak: Duration,
     /// Batch numbers, from 1, after which it waits for a person.
-    #[serde(default)]
-    #[schemars(length(max = 64), inner(range(min = 1)))]
+    #[serde(default, deserialize_with = "super::number::unquoted")]
+    #[schemars(length(max = 64), inner(range(min = 1)), transform = super::number::quotable)]
     pub approve_after_batches: Vec<u16>,
     /// Operations in the same namespace that must have succeeded before this one starts.
     #[serde(default)]
@@ -127,13 +123,19 @@ fn default_name() -> String {
 
 fn rules() -> Vec<Value> {
     let rule = |rule: &str, message: &str| json!({"rule": rule, "message": message});
-    // Comparing the two types directly would exceed the API server's cost limit.
+    // Anything that reads a whole amount would exceed the API server's cost limit. So only two numbers, or two plain
+    // percentages, are compared here; the planner judges the rest.
+    let is_plain = |amount: &str| {
+        format!("{amount}.endsWith('%') && !{amount}.endsWith(' %') && !{amount}.startsWith(' ')")
+    };
     let fits = |size: &str| {
         format!(
             "(type({size}) == int) != (type(self.maxUnavailable) == int) \
              || (type({size}) == int ? {size} <= self.maxUnavailable \
-             : size({size}) < size(self.maxUnavailable) \
-             || (size({size}) == size(self.maxUnavailable) && {size} <= self.maxUnavailable))"
+             : !({} && {}) || size({size}) < size(self.maxUnavailable) \
+             || (size({size}) == size(self.maxUnavailable) && {size} <= self.maxUnavailable))",
+            is_plain(size),
+            is_plain("self.maxUnavailable"),
         )
     };
     let in_range =
@@ -154,7 +156,7 @@ fn rules() -> Vec<Value> {
             "each size in ramp must be at least 1, and exceed neither maxUnavailable nor 1000",
         ),
         rule(
-            "self.strategy != 'HostPinned' || (has(self.ramp) && size(self.ramp) > 0) || (duration(self.soak) == duration('0s') \
+            "self.strategy != 'HostPinned' || (has(self.ramp) && size(self.ramp) > 0) || (!self.soak.matches('[1-9]') \
              && !(has(self.approveAfterBatches) && size(self.approveAfterBatches) > 0))",
             "under HostPinned, soak and approveAfterBatches apply to the ramp alone, so they need one",
         ),
@@ -163,8 +165,10 @@ fn rules() -> Vec<Value> {
     ];
     // On the spec, since a rule on a field would miss that field being added or removed.
     rules.extend(["fleet", "procedure", "hosts", "selector", "params", "strategy", "runKey"].map(|field| {
+        // Sets are equal in any order.
+        let value = if field == "hosts" { "hosts.join(',')" } else { field };
         rule(
-            &format!("has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})"),
+            &format!("has(self.{field}) ? has(oldSelf.{field}) && self.{value} == oldSelf.{value} : !has(oldSelf.{field})"),
             &format!("{field} cannot be changed, added or removed: one object is one run, so create another"),
         )
     }));

@@ -39,8 +39,8 @@ pub struct Probe<On = RunOn> {
     #[serde(default = "default_timeout")]
     pub timeout: Duration,
     /// How often it is tried before it counts as failing.
-    #[serde(default = "default_attempts")]
-    #[schemars(range(min = 1, max = 10))]
+    #[serde(default = "default_attempts", deserialize_with = "super::number::unquoted")]
+    #[schemars(range(min = 1, max = 10), transform = super::number::quotable)]
     pub attempts: u8,
 }
 
@@ -55,7 +55,8 @@ fn default_attempts() -> u8 {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TcpProbe {
     /// The port to connect to.
-    #[schemars(range(min = 1))]
+    #[serde(deserialize_with = "super::number::unquoted")]
+    #[schemars(range(min = 1), transform = super::number::quotable)]
     pub port: u16,
     /// Rendered. Default: the host's address.
     #[schemars(length(max = 1024))]

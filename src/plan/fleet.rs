@@ -10,7 +10,7 @@ use super::{
     Down, Host, Inventory, Limit, NODE_CHECKS, NodeEntry, NodeHosts, SecretNeed, Unjoined, Windows, Within,
     fleet_secrets,
 };
-use crate::api::{Check, HostFleet, HostFleetSpec, Lifecycle, Ssh, Strings, selects};
+use crate::api::{Check, Duration, HostFleet, HostFleetSpec, Lifecycle, Ssh, Strings, selects};
 
 /// The name by which an operation overrides the fleet's windows.
 pub const WINDOWS: &str = "windows";
@@ -44,6 +44,12 @@ impl Fleet {
         let fingerprint = BuildHasherDefault::<DefaultHasher>::default().hash_one(members);
         let inventory = Inventory::new(&spec, members).within("hosts")?;
         spec.hosts = Vec::new();
+        if let Some(jump) = spec.ssh.as_mut().and_then(|ssh| ssh.jump.as_mut()) {
+            *jump = super::destination::of_jump(jump).within("ssh: jump")?;
+        }
+        if spec.sweep_interval.is_some_and(|interval| interval < Duration::seconds(1)) {
+            return Err("sweepInterval must be at least 1s".into());
+        }
         let limits = limits(&spec, &inventory, &Unjoined::new())?;
         let fleet = Self {
             id: format!("{}/{}", object.metadata.namespace.as_deref().unwrap_or_default(), object.name()),

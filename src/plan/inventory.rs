@@ -2,12 +2,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::NodeEntry;
+use super::destination::{Destination, vet_address, vet_name};
+use super::mention::{Mention, mentions};
+use super::overlay::Overlays;
 use super::range::expand;
-use crate::api::{Endpoint, HostEntry, HostFleetSpec, Strings, default_ssh_port, default_user};
+use crate::api::{Endpoint, HostFleetSpec, Strings, default_ssh_port, default_user};
 
 pub const MAX_HOSTS: usize = 10_000;
-/// Entries may name a host again to add to it, but not without end.
-const MAX_MENTIONS: usize = 10 * MAX_HOSTS;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Host {
@@ -34,30 +35,24 @@ impl Inventory {
         let (port, user) = spec
             .ssh
             .as_ref()
-            .map_or_else(|| (default_ssh_port(), default_user()), |ssh| (ssh.port, ssh.user.clone()));
+            .map_or_else(|| (default_ssh_port(), default_user()), |ssh| (ssh.port, ssh.user.trim().into()));
         let mut inventory = Self::default();
         for NodeEntry { name, address, labels } in nodes {
             let address = address.as_ref().unwrap_or(name).clone();
             let endpoint = Endpoint { address, port, user: user.clone() };
             inventory.find_or_add(name.clone(), endpoint).labels = Arc::new(labels.clone());
         }
-        let (mut mentions, mut auxiliary) = (0, HashMap::new());
-        for entry in &spec.hosts {
-            let (labels, vars) = (Arc::new(entry.labels.clone()), Arc::new(entry.vars.clone()));
-            for name in expand(&entry.name, MAX_HOSTS)? {
-                let endpoint = Endpoint { address: name.clone(), port, user: user.clone() };
-                auxiliary.extend(entry.auxiliary.map(|is| (name.clone(), is)));
-                inventory.find_or_add(name, endpoint).merge(entry, &labels, &vars);
-                mentions += 1;
-            }
+        let (mut auxiliary, mut overlays) = (HashMap::new(), Overlays::default());
+        for mention in &mentions(spec)? {
+            let Mention { name, entry, .. } = mention;
+            let endpoint = Endpoint { address: name.clone(), port, user: user.clone() };
+            auxiliary.extend(entry.auxiliary.map(|is| (name.clone(), is)));
+            inventory.find_or_add(name.clone(), endpoint).merge(mention, &mut overlays)?;
             if inventory.hosts.len() > MAX_HOSTS {
                 return Err(format!(
                     "{:?} takes the number of hosts past the limit of {MAX_HOSTS}",
                     entry.name
                 ));
-            }
-            if mentions > MAX_MENTIONS {
-                return Err(format!("the entries name hosts more than {MAX_MENTIONS} times"));
             }
         }
         inventory.validate()?;
@@ -92,7 +87,7 @@ impl Inventory {
         let mut hosts = Vec::new();
         for pattern in patterns {
             for name in expand(pattern, MAX_HOSTS)? {
-                let position = *self.positions.get(&name).ok_or_else(|| match self.auxiliary(&name) {
+                let position = self.position(&name).ok_or_else(|| match self.auxiliary(&name) {
                     Some(_) => format!("{name:?} is auxiliary: only runOn can name it"),
                     None => format!("{name:?} is not in the fleet"),
                 })?;
@@ -103,6 +98,16 @@ impl Inventory {
             }
         }
         Ok(hosts)
+    }
+
+    /// A host may be named as its entry names it, with its user or port.
+    fn position(&self, name: &str) -> Option<usize> {
+        self.positions.get(name).copied().or_else(|| {
+            let named = Destination::parse(name).ok()?;
+            let position = *self.positions.get(&named.host)?;
+            let Endpoint { port, user, .. } = &self.hosts[position].endpoint;
+            named.beside(Some(*port), Some(user)).ok().map(|_| position)
+        })
     }
 
     fn find_or_add(&mut self, name: String, endpoint: Endpoint) -> &mut Host {
@@ -123,9 +128,7 @@ impl Inventory {
     fn validate(&self) -> Result<(), String> {
         let mut machines = HashMap::new();
         for Host { name, endpoint, .. } in &self.hosts {
-            if let Some(text) = [name, &endpoint.address].into_iter().find(|text| !is_host_name(text)) {
-                return Err(format!("{text:?} is not a host name or address: use letters, digits and ._:-"));
-            }
+            vet_name(name).and(vet_address(&endpoint.address))?;
             if let Some(other) = machines.insert(machine_of(endpoint), name) {
                 return Err(format!(
                     "{other} and {name} are both {}:{}; one machine must have one name",
@@ -146,35 +149,19 @@ pub fn machine_of(endpoint: &Endpoint) -> (String, u16) {
     (address, endpoint.port)
 }
 
-fn is_host_name(text: &str) -> bool {
-    text.len() <= 253
-        && !text.starts_with('-')
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._:-".contains(&byte))
-}
-
 impl Host {
-    fn merge(&mut self, entry: &HostEntry, labels: &Arc<Strings>, vars: &Arc<Strings>) {
-        let Endpoint { address, port, user } = &mut self.endpoint;
-        entry.address.iter().for_each(|new| address.clone_from(new));
-        entry.user.iter().for_each(|new| user.clone_from(new));
-        *port = entry.port.unwrap_or(*port);
+    fn merge(&mut self, mention: &Mention, overlays: &mut Overlays) -> Result<(), String> {
+        let (Endpoint { address, port, user }, entry) = (&mut self.endpoint, mention.entry);
+        mention.address.iter().for_each(|new| address.clone_from(new));
+        mention.user.iter().for_each(|new| user.clone_from(new));
+        *port = mention.port.unwrap_or(*port);
         self.joining = entry.joining.unwrap_or(self.joining);
-        self.labels = overlay(&self.labels, labels);
-        self.vars = overlay(&self.vars, vars);
+        self.labels = overlays.of(&self.labels, &entry.labels)?;
+        self.vars = overlays.of(&self.vars, &entry.vars)?;
         if let Some(out) = &entry.out_of_service {
             self.out_of_service = Some(out.reason.clone());
         }
-    }
-}
-
-/// `base` overridden by `top`, sharing either where the other is empty.
-pub fn overlay(base: &Arc<Strings>, top: &Arc<Strings>) -> Arc<Strings> {
-    match (base.is_empty(), top.is_empty()) {
-        (_, true) => base.clone(),
-        (true, false) => top.clone(),
-        (false, false) => {
-            Arc::new(base.iter().chain(top.iter()).map(|(k, v)| (k.clone(), v.clone())).collect())
-        }
+        Ok(())
     }
 }
 
@@ -199,11 +186,41 @@ mod tests {
     }
 
     #[test]
+    fn a_user_and_a_port_may_be_written_as_for_ssh() {
+        for (entry, expected) in [
+            ("name: 'web1:2222'", "web1 root web1 2222"),
+            ("name: ' ops@web1 '", "web1 ops web1 22"),
+            ("name: 'ops@web[1:1]:2222', port: 2222", "web1 ops web1 2222"),
+            ("name: '[2001:db8::1]'", "2001:db8::1 root 2001:db8::1 22"),
+            ("name: '[::1]:2222'", "::1 root ::1 2222"),
+            ("name: '[db]:2222'", "db root db 2222"),
+            ("name: 'fd00::22'", "fd00::22 root fd00::22 22"),
+            ("name: a, address: '[2001:db8::1] '", "a root 2001:db8::1 22"),
+            ("name: a, address: 'ssh://me@corp@b:2222/'", "a me@corp b 2222"),
+            ("name: 'kafka1:9092', address: b, port: 22", "kafka1:9092 root b 22"),
+            ("name: müller, address: b", "müller root b 22"),
+        ] {
+            let inventory = inventory(&format!("[{{{entry}}}]")).unwrap();
+            let Host { name, endpoint: Endpoint { address, port, user }, .. } = &inventory.hosts()[0];
+            assert_eq!(format!("{name} {user} {address} {port}"), expected);
+        }
+    }
+
+    #[test]
     fn bad_fleets_are_refused() {
         for (hosts, why) in [
             ("[{name: a, address: DB.}, {name: db}]", "one machine must have one name"),
             ("[{name: a, address: '::1'}, {name: b, address: '0::0:1'}]", "one machine must have one name"),
             ("[{name: 'a;b'}]", "not a host name"),
+            ("[{name: 'a:2222', port: 22}]", "both port 2222 and port 22"),
+            ("[{name: a, address: 'me@b', user: ops}]", "both user ops and user me"),
+            ("[{name: 'a:2201'}, {name: 'a:2202'}]", "two machines"),
+            ("[{name: 'a:2222', address: b}]", "set port"),
+            ("[{name: 'a:ssh'}]", "a port from 1 to 65535"),
+            ("[{name: a, address: 'https://b/'}]", "a URL is not a host"),
+            ("[{name: a, address: 'me:secret@b'}]", "before \"@b\""),
+            ("[{name: a, address: '1:2:3:4:5:6:7:8:22'}]", "[ADDRESS]:PORT"),
+            ("[{name: bücher.example}]", "xn--bcher-kva.example"),
             ("[{name: 'a[1:6000]'}, {name: 'b[1:6000]'}]", "limit of 10000"),
         ] {
             assert!(inventory(hosts).unwrap_err().contains(why), "{hosts}");

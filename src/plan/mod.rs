@@ -2,6 +2,8 @@
 
 mod argv;
 mod budget;
+mod cron;
+mod destination;
 mod down;
 mod file;
 mod fleet;
@@ -10,7 +12,9 @@ mod freeze;
 mod frozen;
 mod inventory;
 mod marks;
+mod mention;
 mod nodes;
+mod overlay;
 mod pace;
 mod params;
 mod placement;
@@ -39,6 +43,7 @@ pub use frozen::*;
 pub use inventory::*;
 pub use marks::*;
 pub use nodes::*;
+pub use overlay::overlay;
 pub use pace::*;
 pub use params::resolve as resolve_params;
 pub use placement::Placement;

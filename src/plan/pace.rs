@@ -1,5 +1,5 @@
 use super::{Fleet, WINDOWS};
-use crate::api::{RollingOperationSpec, Strategy};
+use crate::api::{Amount, RollingOperationSpec, Strategy};
 
 const MAX_BATCH: usize = 1000;
 /// A host in flight is named several times in a status, which must stay within what the API server stores.
@@ -42,6 +42,12 @@ impl Pace {
 
     /// What the API server could not judge without knowing the fleet.
     pub fn vet(&self, spec: &RollingOperationSpec, fleet: &Fleet) -> Result<(), String> {
+        let amounts = [("batchSize", &spec.batch_size), ("maxUnavailable", &spec.max_unavailable)];
+        let mut amounts = amounts.into_iter().chain(spec.ramp.iter().map(|size| ("each size in ramp", size)));
+        if let Some((field, _)) = amounts.find(|(_, it)| matches!(it, Amount::Hosts(0) | Amount::Percent(0)))
+        {
+            return Err(format!("{field} must be at least 1"));
+        }
         let (largest, limit) = (self.largest_batch(), self.max_unavailable);
         if largest > limit {
             return Err(format!("a batch of {largest} hosts could never fit a maxUnavailable of {limit}"));

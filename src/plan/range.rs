@@ -4,9 +4,13 @@
 pub fn expand(pattern: &str, limit: usize) -> Result<Vec<String>, String> {
     let invalid = |why: &str| format!("{pattern:?} {why}");
     let mut ranges = Vec::new();
-    let mut rest = pattern;
+    let mut rest = pattern.trim();
     while let Some((text, tail)) = rest.split_once('[') {
         let (range, tail) = tail.split_once(']').ok_or_else(|| invalid("has a [ without a ]"))?;
+        // These brackets go round an address, as in `[::1]` and `[db]:22`.
+        if range.parse::<std::net::Ipv6Addr>().is_ok() || (!range.contains(':') && tail.starts_with(':')) {
+            break;
+        }
         ranges.push((text, Range::parse(range).map_err(invalid)?));
         rest = tail;
     }
@@ -42,7 +46,7 @@ impl Range {
         const SHAPE: &str = "has a range that is not like [1:9], [01:20], [1:9:2] or [a:f]";
         let number =
             |text: &str| text.parse::<u64>().ok().filter(|_| text.bytes().all(|byte| byte.is_ascii_digit()));
-        let (first, last, step) = match text.split(':').collect::<Vec<_>>()[..] {
+        let (first, last, step) = match text.split(':').map(str::trim).collect::<Vec<_>>()[..] {
             [first, last] => (first, last, 1),
             [first, last, step] => (first, last, number(step).filter(|step| *step > 0).ok_or(SHAPE)?),
             _ => return Err(SHAPE),

@@ -1,46 +1,83 @@
-use chrono_tz::Tz;
 use croner::Cron;
-use croner::parser::{CronParser, FixedTimeRule};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
 
+use super::{Within, cron};
 use crate::api::{Duration, Time, Window};
 
 /// When hosts may start.
 #[derive(Debug)]
-pub struct Windows(Vec<(Cron, Duration, Tz)>);
+pub struct Windows(Vec<Schedule>);
+
+#[derive(Debug)]
+pub struct Schedule {
+    start: Cron,
+    duration: Duration,
+    zone: TimeZone,
+}
 
 impl Windows {
+    /// Reads the rules of each time zone from the machine.
     pub fn new(windows: &[Window]) -> Result<Self, String> {
         let parse = |Window { start, duration, time_zone }: &Window| {
-            if start.split_whitespace().count() != 5 {
-                return Err(format!("{start:?} must have five fields: minute, hour, day, month and weekday"));
-            }
-            // A start in the hour that a clock change skips opens just after it; one in the repeated hour, once.
-            let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
-            let cron = parser.parse(start).map_err(|error| format!("{start:?}: {error}"))?;
-            let zone: Tz =
-                time_zone.parse().map_err(|_| format!("{time_zone:?} is not an IANA time zone"))?;
-            let opens = cron.find_next_occurrence(&Time::default().utc().with_timezone(&zone), true).is_ok();
-            if !opens || *duration == Duration::ZERO {
+            let schedule = Schedule {
+                start: cron::parse(start).within(format_args!("{start:?}"))?,
+                duration: *duration,
+                zone: zone_named(time_zone)?,
+            };
+            if *duration == Duration::ZERO || schedule.starts_after(Time::default()).next().is_none() {
                 return Err(format!("{start:?} for {duration} is never open"));
             }
-            Ok((cron, *duration, zone))
+            Ok(schedule)
         };
         windows.iter().map(parse).collect::<Result<_, _>>().map(Self)
     }
 
+    /// In the order of the fleet's `windows`.
+    pub fn schedules(&self) -> &[Schedule] {
+        &self.0
+    }
+
     /// When the next one opens, or `None` if hosts may start now.
     pub fn closed_until(&self, now: Time) -> Option<Time> {
-        let next_start = |(cron, duration, zone): &(Cron, Duration, Tz)| {
-            // The first start after this is in the past exactly when its window is still open.
-            let reach = chrono::DurationRound::duration_trunc(
-                now.utc() - duration.std(),
-                chrono::TimeDelta::seconds(1),
-            );
-            cron.find_next_occurrence(&reach.ok()?.with_timezone(zone), false).ok().map(Time::from)
-        };
         let never = now + Duration::seconds(100 * 365 * 24 * 3600);
-        self.0.iter().map(|window| next_start(window).unwrap_or(never)).min().filter(|start| *start > now)
+        let next = |schedule: &Schedule| {
+            // The first start after this is in the past exactly when its window is still open.
+            let reach = Time::from(now.utc() - schedule.duration.std());
+            schedule.starts_after(reach).next().map_or(never, |start| instant(&start))
+        };
+        self.0.iter().map(next).min().filter(|start| *start > now)
     }
+}
+
+impl Schedule {
+    pub fn starts_after(&self, time: Time) -> impl Iterator<Item = ZonedDateTime> {
+        let second = Timestamp::from_second(time.utc().timestamp()).ok();
+        let mut last = second.map(|second| second.to_zoned_datetime(self.zone.clone()));
+        std::iter::from_fn(move || {
+            last = self.start.find_next_occurrence(last.as_ref()?, false).ok();
+            last.clone()
+        })
+    }
+}
+
+pub fn instant(time: &ZonedDateTime) -> Time {
+    Time::default() + Duration::seconds(time.timestamp().as_second())
+}
+
+fn zone_named(name: &str) -> Result<TimeZone, String> {
+    // The default needs no tzdata.
+    if name == "UTC" {
+        return Ok(TimeZone::UTC);
+    }
+    let zones = jiff::tz::db();
+    zones.get(name.trim()).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
+        if zones.is_definitively_empty() {
+            format!("this machine has no rules for the time zone {name:?}: install tzdata, or set TZDIR")
+        } else {
+            format!("{name:?} is not an IANA time zone, such as Europe/Berlin, in this machine's tzdata")
+        }
+    })
 }
 
 #[cfg(test)]

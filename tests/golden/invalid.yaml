@@ -38,7 +38,7 @@ metadata: {name: misspelt}
 spec:
   hosts: ["*"]
   batchsize: 2
-  soak: 5 m
+  soak: 5M
   strategy: free
   params: {version: 1.10}
 ---

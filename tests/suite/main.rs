@@ -1,6 +1,7 @@
 //! Black-box scenarios: the real binary, kubectl and the lab, judged by the hosts' own logs.
 #![cfg(test)]
 
+mod addresses;
 mod admission;
 mod approvals;
 mod budgets;
@@ -21,6 +22,7 @@ mod gitops;
 mod halting;
 mod history;
 mod invalid_specs;
+mod kubernetes_versions;
 mod logins;
 mod lost_connections;
 mod monitoring;

@@ -15,7 +15,7 @@ fn bad_targets() {
     let kubectl = cluster().new_namespace().unwrap();
     for (spec, why) in [
         (json!({"hosts": []}), "at least one host"),
-        (json!({"hosts": ["web1", "web2", "web1"]}), "listed twice"),
+        (json!({"hosts": ["web1", "web2", "web1"]}), "Duplicate value: \"web1\""),
         (json!({"selector": {}}), "empty selector"),
         (json!({"selector": {"matchLabels": {}}}), "empty selector"),
         (json!({}), "exactly one of hosts and selector"),
@@ -38,7 +38,7 @@ fn a_batch_over_the_budget_or_the_limit() {
         (json!({"batchSize": "10%", "maxUnavailable": "9%"}), "must not exceed maxUnavailable"),
         (json!({"batchSize": 0}), "at least 1"),
         (json!({"batchSize": 1001, "maxUnavailable": 2000}), "at most 1000"),
-        (json!({"maxUnavailable": "101%"}), "whole percentage"),
+        (json!({"maxUnavailable": "101%"}), "maxUnavailable in body should match"),
     ] {
         assert_refused(&kubectl, "RollingOperation", all(numbers), why);
     }

@@ -59,23 +59,25 @@ spec:
                       type: array
                     maxDomains:
                       description: Unavailable hosts lie in at most this many domains.
-                      format: int64
                       maximum: 65535.0
                       minimum: 1.0
-                      type: integer
+                      pattern: >-
+                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                      x-kubernetes-int-or-string: true
                     maxUnavailable:
                       description: "At most this many are unavailable: a number, or a percentage of the hosts counted."
-                      maxLength: 4
+                      maxLength: 16
+                      maximum: 10000.0
+                      minimum: 0.0
+                      pattern: ^ *((0|[1-9]\d{0,1}|100) *%|0|[1-9]\d{0,3}|10000) *$
                       x-kubernetes-int-or-string: true
-                      x-kubernetes-validations:
-                      - message: must be a number of hosts up to 10000, or a whole percentage such as "10%"
-                        rule: "type(self) == int ? self >= 0 && self <= 10000 : self.matches('^(100|[1-9]?[0-9])%$')"
                     minAvailable:
                       description: At least this many stay available.
-                      format: int64
                       maximum: 65535.0
                       minimum: 0.0
-                      type: integer
+                      pattern: >-
+                        ^(0|[1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                      x-kubernetes-int-or-string: true
                     name:
                       description: Shown wherever the budget holds a roll up.
                       maxLength: 63
@@ -98,10 +100,11 @@ spec:
                             type: array
                           minAvailable:
                             description: At least this many of them stay available.
-                            format: int64
                             maximum: 65535.0
                             minimum: 0.0
-                            type: integer
+                            pattern: >-
+                              ^(0|[1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                            x-kubernetes-int-or-string: true
                           name:
                             description: Shown when this set holds a roll up.
                             maxLength: 253
@@ -121,10 +124,10 @@ spec:
                         attempts:
                           default: 3
                           description: How often it is tried before it counts as failing.
-                          format: int64
                           maximum: 10.0
                           minimum: 1.0
-                          type: integer
+                          pattern: ^([1-9]\d{0,0}|10)$
+                          x-kubernetes-int-or-string: true
                         command:
                           description: >-
                             Runs a read-only command over SSH. Without `expect`, passes on exit code 0.
@@ -339,10 +342,10 @@ spec:
                               properties:
                                 attempts:
                                   default: 3
-                                  format: int64
                                   maximum: 10.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  x-kubernetes-int-or-string: true
                                 command:
                                   properties:
                                     argv:
@@ -471,10 +474,11 @@ spec:
                                       maxLength: 1024
                                       type: string
                                     port:
-                                      format: int64
                                       maximum: 65535.0
                                       minimum: 1.0
-                                      type: integer
+                                      pattern: >-
+                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                      x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
                                       type: string
@@ -484,7 +488,9 @@ spec:
                                 timeout:
                                   default: 5s
                                   maxLength: 32
-                                  pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                                  pattern: >-
+                                    ^ *(0 *|(\d*\.?\d+
+                                    *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
                               x-kubernetes-validations:
@@ -528,10 +534,11 @@ spec:
                               type: string
                             port:
                               description: The port to connect to.
-                              format: int64
                               maximum: 65535.0
                               minimum: 1.0
-                              type: integer
+                              pattern: >-
+                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                              x-kubernetes-int-or-string: true
                             send:
                               description: Text to send once connected. Rendered.
                               maxLength: 4096
@@ -543,7 +550,9 @@ spec:
                           default: 5s
                           description: How long one attempt may take.
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       required:
                       - sets
@@ -632,10 +641,10 @@ spec:
                     attempts:
                       default: 3
                       description: How often it is tried before it counts as failing.
-                      format: int64
                       maximum: 10.0
                       minimum: 1.0
-                      type: integer
+                      pattern: ^([1-9]\d{0,0}|10)$
+                      x-kubernetes-int-or-string: true
                     command:
                       description: >-
                         Runs a read-only command over SSH. Without `expect`, passes on exit code 0.
@@ -863,10 +872,10 @@ spec:
                           properties:
                             attempts:
                               default: 3
-                              format: int64
                               maximum: 10.0
                               minimum: 1.0
-                              type: integer
+                              pattern: ^([1-9]\d{0,0}|10)$
+                              x-kubernetes-int-or-string: true
                             command:
                               properties:
                                 argv:
@@ -995,10 +1004,11 @@ spec:
                                   maxLength: 1024
                                   type: string
                                 port:
-                                  format: int64
                                   maximum: 65535.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: >-
+                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                  x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
                                   type: string
@@ -1008,7 +1018,9 @@ spec:
                             timeout:
                               default: 5s
                               maxLength: 32
-                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                              pattern: >-
+                                ^ *(0 *|(\d*\.?\d+
+                                *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
                           x-kubernetes-validations:
@@ -1090,10 +1102,11 @@ spec:
                           type: string
                         port:
                           description: The port to connect to.
-                          format: int64
                           maximum: 65535.0
                           minimum: 1.0
-                          type: integer
+                          pattern: >-
+                            ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                          x-kubernetes-int-or-string: true
                         send:
                           description: Text to send once connected. Rendered.
                           maxLength: 4096
@@ -1105,7 +1118,9 @@ spec:
                       default: 5s
                       description: How long one attempt may take.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                      pattern: >-
+                        ^ *(0 *|(\d*\.?\d+
+                        *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                   required:
                   - name
@@ -1125,10 +1140,10 @@ spec:
                     attempts:
                       default: 3
                       description: How often it is tried before it counts as failing.
-                      format: int64
                       maximum: 10.0
                       minimum: 1.0
-                      type: integer
+                      pattern: ^([1-9]\d{0,0}|10)$
+                      x-kubernetes-int-or-string: true
                     command:
                       description: >-
                         Runs a read-only command over SSH. Without `expect`, passes on exit code 0.
@@ -1348,10 +1363,10 @@ spec:
                           properties:
                             attempts:
                               default: 3
-                              format: int64
                               maximum: 10.0
                               minimum: 1.0
-                              type: integer
+                              pattern: ^([1-9]\d{0,0}|10)$
+                              x-kubernetes-int-or-string: true
                             command:
                               properties:
                                 argv:
@@ -1480,10 +1495,11 @@ spec:
                                   maxLength: 1024
                                   type: string
                                 port:
-                                  format: int64
                                   maximum: 65535.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: >-
+                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                  x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
                                   type: string
@@ -1493,7 +1509,9 @@ spec:
                             timeout:
                               default: 5s
                               maxLength: 32
-                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                              pattern: >-
+                                ^ *(0 *|(\d*\.?\d+
+                                *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
                           x-kubernetes-validations:
@@ -1529,10 +1547,11 @@ spec:
                           type: string
                         port:
                           description: The port to connect to.
-                          format: int64
                           maximum: 65535.0
                           minimum: 1.0
-                          type: integer
+                          pattern: >-
+                            ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                          x-kubernetes-int-or-string: true
                         send:
                           description: Text to send once connected. Rendered.
                           maxLength: 4096
@@ -1544,13 +1563,17 @@ spec:
                       default: 5s
                       description: How long one attempt may take.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                      pattern: >-
+                        ^ *(0 *|(\d*\.?\d+
+                        *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     within:
                       default: 1m
                       description: How long it may take to come true.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                      pattern: >-
+                        ^ *(0 *|(\d*\.?\d+
+                        *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                   required:
                   - name
@@ -1572,7 +1595,7 @@ spec:
                 items:
                   properties:
                     address:
-                      description: "A DNS name or an IP address. Default: the name."
+                      description: "A DNS name or an IP address, which may be written as `user@address:port`. Default: the name."
                       maxLength: 253
                       minLength: 1
                       type: string
@@ -1589,7 +1612,7 @@ spec:
                         maxLength: 253
                         type: string
                       description: For selectors, and for templates as `host.labels`.
-                      maxProperties: 64
+                      maxProperties: 1024
                       type: object
                     name:
                       description: >-
@@ -1611,10 +1634,11 @@ spec:
                       type: object
                     port:
                       description: "The SSH port. Default: that of `ssh`."
-                      format: int64
                       maximum: 65535.0
                       minimum: 1.0
-                      type: integer
+                      pattern: >-
+                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                      x-kubernetes-int-or-string: true
                     user:
                       description: "The SSH user. Default: that of `ssh`."
                       maxLength: 64
@@ -1642,10 +1666,10 @@ spec:
                     description: >-
                       How many there should be. Each one short counts as unavailable, so deleting a
                       dead Node frees nothing.
-                    format: int64
                     maximum: 10000.0
                     minimum: 1.0
-                    type: integer
+                    pattern: ^([1-9]\d{0,3}|10000)$
+                    x-kubernetes-int-or-string: true
                   selector:
                     description: "Picks the Nodes by their labels. Default: all."
                     properties:
@@ -1741,17 +1765,18 @@ spec:
                       `known_hosts`.
                     properties:
                       address:
-                        description: A DNS name or an IP address.
+                        description: A DNS name or an IP address, which may be written as `user@address:port`.
                         maxLength: 253
                         minLength: 1
                         type: string
                       port:
                         default: 22
                         description: The SSH port.
-                        format: int64
                         maximum: 65535.0
                         minimum: 1.0
-                        type: integer
+                        pattern: >-
+                          ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                        x-kubernetes-int-or-string: true
                       user:
                         description: "Default: the user of `ssh`."
                         maxLength: 64
@@ -1763,10 +1788,11 @@ spec:
                   port:
                     default: 22
                     description: The port, for hosts that name none.
-                    format: int64
                     maximum: 65535.0
                     minimum: 1.0
-                    type: integer
+                    pattern: >-
+                      ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                    x-kubernetes-int-or-string: true
                   secretRef:
                     description: >-
                       A Secret with `ssh-privatekey` and `known_hosts`, and optionally
@@ -1803,11 +1829,13 @@ spec:
               sweepInterval:
                 description: "Also sweep this often while no operation runs, to keep the status current. Default: never."
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                pattern: >-
+                  ^ *(0 *|(\d*\.?\d+
+                  *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                 type: string
                 x-kubernetes-validations:
                 - message: sweepInterval must be at least 1s
-                  rule: duration(self) >= duration('1s')
+                  rule: "!self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$') || duration(self) >= duration('1s')"
               vars:
                 additionalProperties:
                   maxLength: 16384
@@ -1822,15 +1850,21 @@ spec:
                     duration:
                       description: How long it stays open, in elapsed time.
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                      pattern: >-
+                        ^ *(0 *|(\d*\.?\d+
+                        *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     start:
-                      description: When it opens, as a five-field cron expression.
+                      description: >-
+                        When it opens, as a five-field cron expression that restricts the day of the
+                        month or the weekday, not both.
                       maxLength: 256
                       type: string
                     timeZone:
                       default: UTC
-                      description: An IANA name, such as `Europe/Berlin`.
+                      description: >-
+                        An IANA name, such as `Europe/Berlin`. Its rules come from the controller's
+                        tzdata.
                       maxLength: 64
                       type: string
                   required:
@@ -2327,14 +2361,13 @@ spec:
               after:
                 description: >-
                   Steps that run once, however an operation that got as far as `before` ends.
-                  They see `operation.result`.
+                  They see `operation.result`. `restart` describes the parts of a step.
                 items:
                   properties:
                     approval:
                       description: Waits for a person to approve.
                       properties:
                         message:
-                          description: What the person is asked. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -2352,7 +2385,6 @@ spec:
                       description: Runs a program, with no shell in between.
                       properties:
                         argv:
-                          description: The program and its arguments. Each is rendered alone and stays one argument.
                           items:
                             maxLength: 16384
                             type: string
@@ -2360,31 +2392,24 @@ spec:
                           minItems: 1
                           type: array
                         env:
-                          description: Environment variables. A step that uses a Secret keeps no output.
                           items:
                             properties:
                               name:
-                                description: The variable's name.
                                 maxLength: 128
                                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                 type: string
                               value:
-                                description: Rendered.
                                 maxLength: 16384
                                 type: string
                               valueFrom:
-                                description: Takes the value from a Secret.
                                 properties:
                                   secretKeyRef:
-                                    description: One key of a Secret.
                                     properties:
                                       key:
-                                        description: The key.
                                         maxLength: 253
                                         minLength: 1
                                         type: string
                                       name:
-                                        description: The object's name, in the same namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -2404,7 +2429,6 @@ spec:
                           maxItems: 64
                           type: array
                         expect:
-                          description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -2415,27 +2439,19 @@ spec:
                       description: "Cordons a Node, and evicts its pods. Write at least `drainNode: {}`."
                       properties:
                         deleteEmptyDirData:
-                          description: Also evicts pods that have an emptyDir volume, whose data is lost.
                           type: boolean
                         force:
-                          description: >-
-                            Also evicts pods that have no controller to replace them. Disruption budgets
-                            still apply.
                           type: boolean
                         waitForPods:
-                          description: Pods that are left to finish, and waited for.
                           properties:
                             matchExpressions:
-                              description: Further requirements, all of which must hold.
                               items:
                                 properties:
                                   key:
-                                    description: The label.
                                     maxLength: 317
                                     minLength: 1
                                     type: string
                                   operator:
-                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -2443,7 +2459,6 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 253
                                       type: string
@@ -2464,7 +2479,6 @@ spec:
                               additionalProperties:
                                 maxLength: 253
                                 type: string
-                              description: Labels that a host must have, with these values.
                               maxProperties: 32
                               type: object
                           type: object
@@ -2473,20 +2487,16 @@ spec:
                       description: Replaces a file atomically, if it differs.
                       properties:
                         backup:
-                          description: Where to keep a copy of the file that is replaced. Rendered.
                           maxLength: 4096
                           minLength: 1
                           type: string
                         configMapKeyRef:
-                          description: Takes the content from a ConfigMap, as it is when the operation starts.
                           properties:
                             key:
-                              description: The key.
                               maxLength: 253
                               minLength: 1
                               type: string
                             name:
-                              description: The object's name, in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -2495,34 +2505,27 @@ spec:
                           - name
                           type: object
                         content:
-                          description: The content.
                           maxLength: 262144
                           type: string
                         mode:
-                          description: "In octal and in quotes, as in `\"0644\"`. Rendered. Default: that of the old file, or else `\"0644\"`, and `\"0600\"` for a Secret."
                           maxLength: 256
                           minLength: 1
                           type: string
                         owner:
-                          description: "`user` or `user:group`. Rendered. Default: that of the old file."
                           maxLength: 256
                           minLength: 1
                           type: string
                         path:
-                          description: An absolute path, in a folder that exists. Rendered.
                           maxLength: 4096
                           minLength: 1
                           type: string
                         secretKeyRef:
-                          description: Takes the content from a Secret. The step then keeps no output.
                           properties:
                             key:
-                              description: The key.
                               maxLength: 253
                               minLength: 1
                               type: string
                             name:
-                              description: The object's name, in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -2531,12 +2534,8 @@ spec:
                           - name
                           type: object
                         template:
-                          description: Renders the content.
                           type: boolean
                         validate:
-                          description: >-
-                            A command that must accept the new file first. It gets the path in place of
-                            `%s`, or else last. Rendered.
                           items:
                             maxLength: 16384
                             type: string
@@ -2553,13 +2552,10 @@ spec:
                       description: Sends a request from the controller.
                       properties:
                         auth:
-                          description: A Secret with `username` and `password`, or with `token`.
                           properties:
                             secretRef:
-                              description: The Secret.
                               properties:
                                 name:
-                                  description: A Secret in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -2570,11 +2566,9 @@ spec:
                           - secretRef
                           type: object
                         body:
-                          description: Rendered.
                           maxLength: 65536
                           type: string
                         expect:
-                          description: "An expression over `status`, `body` and `json` that alone decides success. Default: a 2xx status."
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -2582,25 +2576,19 @@ spec:
                           additionalProperties:
                             maxLength: 4096
                             type: string
-                          description: Values are rendered.
                           maxProperties: 32
                           type: object
                         idempotent:
-                          description: Sending it twice does no harm, so it is sent again after a lost answer.
                           type: boolean
                         method:
                           default: GET
-                          description: The request's method.
                           pattern: ^[A-Z]{1,16}$
                           type: string
                         tls:
-                          description: A Secret with `ca.crt`, and with `tls.crt` and `tls.key` for mutual TLS.
                           properties:
                             secretRef:
-                              description: The Secret.
                               properties:
                                 name:
-                                  description: A Secret in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -2611,11 +2599,9 @@ spec:
                           - secretRef
                           type: object
                         url:
-                          description: Rendered. Redirects are not followed.
                           maxLength: 4096
                           type: string
                         urls:
-                          description: Tried in order; the first that passes wins. Rendered.
                           items:
                             maxLength: 4096
                             type: string
@@ -2647,7 +2633,6 @@ spec:
                       description: "Reboots the host, and waits for another boot id. Write `reboot: {}`."
                       properties:
                         argv:
-                          description: "The command that sets the reboot off. Rendered. Default: `[reboot]`."
                           items:
                             maxLength: 16384
                             type: string
@@ -2659,32 +2644,24 @@ spec:
                       description: Runs the step on other hosts of the fleet, where such steps run one at a time.
                       properties:
                         host:
-                          description: The name of a host of the fleet. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
                         mode:
-                          description: "`Any` one of them, which is the default, or `All`."
                           enum:
                           - Any
                           - All
                           type: string
                         selector:
-                          description: >-
-                            Picks among the fleet's hosts that are not `outOfService`, the auxiliary ones
-                            included.
                           properties:
                             matchExpressions:
-                              description: Further requirements, all of which must hold.
                               items:
                                 properties:
                                   key:
-                                    description: The label.
                                     maxLength: 317
                                     minLength: 1
                                     type: string
                                   operator:
-                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -2692,7 +2669,6 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 253
                                       type: string
@@ -2713,21 +2689,17 @@ spec:
                               additionalProperties:
                                 maxLength: 253
                                 type: string
-                              description: Labels that a host must have, with these values.
                               maxProperties: 32
                               type: object
                           type: object
                         where:
-                          description: >-
-                            Only those for which this probe passes. It has no `runOn`, and sees each of
-                            them as `host`.
                           properties:
                             attempts:
                               default: 3
-                              format: int64
                               maximum: 10.0
                               minimum: 1.0
-                              type: integer
+                              pattern: ^([1-9]\d{0,0}|10)$
+                              x-kubernetes-int-or-string: true
                             command:
                               properties:
                                 argv:
@@ -2856,10 +2828,11 @@ spec:
                                   maxLength: 1024
                                   type: string
                                 port:
-                                  format: int64
                                   maximum: 65535.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: >-
+                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                  x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
                                   type: string
@@ -2869,7 +2842,9 @@ spec:
                             timeout:
                               default: 5s
                               maxLength: 32
-                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                              pattern: >-
+                                ^ *(0 *|(\d*\.?\d+
+                                *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
                           x-kubernetes-validations:
@@ -2885,31 +2860,24 @@ spec:
                       description: Runs text with `sh`.
                       properties:
                         env:
-                          description: Environment variables. A step that uses a Secret keeps no output.
                           items:
                             properties:
                               name:
-                                description: The variable's name.
                                 maxLength: 128
                                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                 type: string
                               value:
-                                description: Rendered.
                                 maxLength: 16384
                                 type: string
                               valueFrom:
-                                description: Takes the value from a Secret.
                                 properties:
                                   secretKeyRef:
-                                    description: One key of a Secret.
                                     properties:
                                       key:
-                                        description: The key.
                                         maxLength: 253
                                         minLength: 1
                                         type: string
                                       name:
-                                        description: The object's name, in the same namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -2929,12 +2897,10 @@ spec:
                           maxItems: 64
                           type: array
                         expect:
-                          description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                           maxLength: 4096
                           minLength: 1
                           type: string
                         run:
-                          description: "Literal text, never rendered: pass values through `env`."
                           maxLength: 65536
                           minLength: 1
                           type: string
@@ -2945,7 +2911,6 @@ spec:
                       description: Acts on a systemd unit.
                       properties:
                         action:
-                          description: "`Restart` and `Stop` succeed only once the old process has gone."
                           enum:
                           - Restart
                           - Reload
@@ -2953,7 +2918,6 @@ spec:
                           - Stop
                           type: string
                         unit:
-                          description: The unit's name. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -2964,7 +2928,9 @@ spec:
                     timeout:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                      pattern: >-
+                        ^ *(0 *|(\d*\.?\d+
+                        *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
                       description: "Lifts the cordon of `drainNode`, and no other. Write `uncordonNode: {}`."
@@ -2976,10 +2942,10 @@ spec:
                       properties:
                         attempts:
                           default: 3
-                          format: int64
                           maximum: 10.0
                           minimum: 1.0
-                          type: integer
+                          pattern: ^([1-9]\d{0,0}|10)$
+                          x-kubernetes-int-or-string: true
                         command:
                           properties:
                             argv:
@@ -3148,10 +3114,10 @@ spec:
                               properties:
                                 attempts:
                                   default: 3
-                                  format: int64
                                   maximum: 10.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  x-kubernetes-int-or-string: true
                                 command:
                                   properties:
                                     argv:
@@ -3280,10 +3246,11 @@ spec:
                                       maxLength: 1024
                                       type: string
                                     port:
-                                      format: int64
                                       maximum: 65535.0
                                       minimum: 1.0
-                                      type: integer
+                                      pattern: >-
+                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                      x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
                                       type: string
@@ -3293,7 +3260,9 @@ spec:
                                 timeout:
                                   default: 5s
                                   maxLength: 32
-                                  pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                                  pattern: >-
+                                    ^ *(0 *|(\d*\.?\d+
+                                    *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
                               x-kubernetes-validations:
@@ -3308,7 +3277,9 @@ spec:
                         stableFor:
                           default: 0s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
                           properties:
@@ -3325,10 +3296,11 @@ spec:
                               maxLength: 1024
                               type: string
                             port:
-                              format: int64
                               maximum: 65535.0
                               minimum: 1.0
-                              type: integer
+                              pattern: >-
+                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                              x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
                               type: string
@@ -3338,7 +3310,9 @@ spec:
                         timeout:
                           default: 5s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
                       x-kubernetes-validations:
@@ -3362,14 +3336,15 @@ spec:
                 maxItems: 32
                 type: array
               before:
-                description: Steps that run once, before the first host, on `runOn` or from the controller.
+                description: >-
+                  Steps that run once, before the first host, on `runOn` or from the controller.
+                  `restart` describes the parts of a step.
                 items:
                   properties:
                     approval:
                       description: Waits for a person to approve.
                       properties:
                         message:
-                          description: What the person is asked. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -3387,7 +3362,6 @@ spec:
                       description: Runs a program, with no shell in between.
                       properties:
                         argv:
-                          description: The program and its arguments. Each is rendered alone and stays one argument.
                           items:
                             maxLength: 16384
                             type: string
@@ -3395,31 +3369,24 @@ spec:
                           minItems: 1
                           type: array
                         env:
-                          description: Environment variables. A step that uses a Secret keeps no output.
                           items:
                             properties:
                               name:
-                                description: The variable's name.
                                 maxLength: 128
                                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                 type: string
                               value:
-                                description: Rendered.
                                 maxLength: 16384
                                 type: string
                               valueFrom:
-                                description: Takes the value from a Secret.
                                 properties:
                                   secretKeyRef:
-                                    description: One key of a Secret.
                                     properties:
                                       key:
-                                        description: The key.
                                         maxLength: 253
                                         minLength: 1
                                         type: string
                                       name:
-                                        description: The object's name, in the same namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -3439,7 +3406,6 @@ spec:
                           maxItems: 64
                           type: array
                         expect:
-                          description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -3450,27 +3416,19 @@ spec:
                       description: "Cordons a Node, and evicts its pods. Write at least `drainNode: {}`."
                       properties:
                         deleteEmptyDirData:
-                          description: Also evicts pods that have an emptyDir volume, whose data is lost.
                           type: boolean
                         force:
-                          description: >-
-                            Also evicts pods that have no controller to replace them. Disruption budgets
-                            still apply.
                           type: boolean
                         waitForPods:
-                          description: Pods that are left to finish, and waited for.
                           properties:
                             matchExpressions:
-                              description: Further requirements, all of which must hold.
                               items:
                                 properties:
                                   key:
-                                    description: The label.
                                     maxLength: 317
                                     minLength: 1
                                     type: string
                                   operator:
-                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -3478,7 +3436,6 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 253
                                       type: string
@@ -3499,7 +3456,6 @@ spec:
                               additionalProperties:
                                 maxLength: 253
                                 type: string
-                              description: Labels that a host must have, with these values.
                               maxProperties: 32
                               type: object
                           type: object
@@ -3508,20 +3464,16 @@ spec:
                       description: Replaces a file atomically, if it differs.
                       properties:
                         backup:
-                          description: Where to keep a copy of the file that is replaced. Rendered.
                           maxLength: 4096
                           minLength: 1
                           type: string
                         configMapKeyRef:
-                          description: Takes the content from a ConfigMap, as it is when the operation starts.
                           properties:
                             key:
-                              description: The key.
                               maxLength: 253
                               minLength: 1
                               type: string
                             name:
-                              description: The object's name, in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -3530,34 +3482,27 @@ spec:
                           - name
                           type: object
                         content:
-                          description: The content.
                           maxLength: 262144
                           type: string
                         mode:
-                          description: "In octal and in quotes, as in `\"0644\"`. Rendered. Default: that of the old file, or else `\"0644\"`, and `\"0600\"` for a Secret."
                           maxLength: 256
                           minLength: 1
                           type: string
                         owner:
-                          description: "`user` or `user:group`. Rendered. Default: that of the old file."
                           maxLength: 256
                           minLength: 1
                           type: string
                         path:
-                          description: An absolute path, in a folder that exists. Rendered.
                           maxLength: 4096
                           minLength: 1
                           type: string
                         secretKeyRef:
-                          description: Takes the content from a Secret. The step then keeps no output.
                           properties:
                             key:
-                              description: The key.
                               maxLength: 253
                               minLength: 1
                               type: string
                             name:
-                              description: The object's name, in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -3566,12 +3511,8 @@ spec:
                           - name
                           type: object
                         template:
-                          description: Renders the content.
                           type: boolean
                         validate:
-                          description: >-
-                            A command that must accept the new file first. It gets the path in place of
-                            `%s`, or else last. Rendered.
                           items:
                             maxLength: 16384
                             type: string
@@ -3588,13 +3529,10 @@ spec:
                       description: Sends a request from the controller.
                       properties:
                         auth:
-                          description: A Secret with `username` and `password`, or with `token`.
                           properties:
                             secretRef:
-                              description: The Secret.
                               properties:
                                 name:
-                                  description: A Secret in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -3605,11 +3543,9 @@ spec:
                           - secretRef
                           type: object
                         body:
-                          description: Rendered.
                           maxLength: 65536
                           type: string
                         expect:
-                          description: "An expression over `status`, `body` and `json` that alone decides success. Default: a 2xx status."
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -3617,25 +3553,19 @@ spec:
                           additionalProperties:
                             maxLength: 4096
                             type: string
-                          description: Values are rendered.
                           maxProperties: 32
                           type: object
                         idempotent:
-                          description: Sending it twice does no harm, so it is sent again after a lost answer.
                           type: boolean
                         method:
                           default: GET
-                          description: The request's method.
                           pattern: ^[A-Z]{1,16}$
                           type: string
                         tls:
-                          description: A Secret with `ca.crt`, and with `tls.crt` and `tls.key` for mutual TLS.
                           properties:
                             secretRef:
-                              description: The Secret.
                               properties:
                                 name:
-                                  description: A Secret in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -3646,11 +3576,9 @@ spec:
                           - secretRef
                           type: object
                         url:
-                          description: Rendered. Redirects are not followed.
                           maxLength: 4096
                           type: string
                         urls:
-                          description: Tried in order; the first that passes wins. Rendered.
                           items:
                             maxLength: 4096
                             type: string
@@ -3682,7 +3610,6 @@ spec:
                       description: "Reboots the host, and waits for another boot id. Write `reboot: {}`."
                       properties:
                         argv:
-                          description: "The command that sets the reboot off. Rendered. Default: `[reboot]`."
                           items:
                             maxLength: 16384
                             type: string
@@ -3694,32 +3621,24 @@ spec:
                       description: Runs the step on other hosts of the fleet, where such steps run one at a time.
                       properties:
                         host:
-                          description: The name of a host of the fleet. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
                         mode:
-                          description: "`Any` one of them, which is the default, or `All`."
                           enum:
                           - Any
                           - All
                           type: string
                         selector:
-                          description: >-
-                            Picks among the fleet's hosts that are not `outOfService`, the auxiliary ones
-                            included.
                           properties:
                             matchExpressions:
-                              description: Further requirements, all of which must hold.
                               items:
                                 properties:
                                   key:
-                                    description: The label.
                                     maxLength: 317
                                     minLength: 1
                                     type: string
                                   operator:
-                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -3727,7 +3646,6 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 253
                                       type: string
@@ -3748,21 +3666,17 @@ spec:
                               additionalProperties:
                                 maxLength: 253
                                 type: string
-                              description: Labels that a host must have, with these values.
                               maxProperties: 32
                               type: object
                           type: object
                         where:
-                          description: >-
-                            Only those for which this probe passes. It has no `runOn`, and sees each of
-                            them as `host`.
                           properties:
                             attempts:
                               default: 3
-                              format: int64
                               maximum: 10.0
                               minimum: 1.0
-                              type: integer
+                              pattern: ^([1-9]\d{0,0}|10)$
+                              x-kubernetes-int-or-string: true
                             command:
                               properties:
                                 argv:
@@ -3891,10 +3805,11 @@ spec:
                                   maxLength: 1024
                                   type: string
                                 port:
-                                  format: int64
                                   maximum: 65535.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: >-
+                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                  x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
                                   type: string
@@ -3904,7 +3819,9 @@ spec:
                             timeout:
                               default: 5s
                               maxLength: 32
-                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                              pattern: >-
+                                ^ *(0 *|(\d*\.?\d+
+                                *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
                           x-kubernetes-validations:
@@ -3920,31 +3837,24 @@ spec:
                       description: Runs text with `sh`.
                       properties:
                         env:
-                          description: Environment variables. A step that uses a Secret keeps no output.
                           items:
                             properties:
                               name:
-                                description: The variable's name.
                                 maxLength: 128
                                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                 type: string
                               value:
-                                description: Rendered.
                                 maxLength: 16384
                                 type: string
                               valueFrom:
-                                description: Takes the value from a Secret.
                                 properties:
                                   secretKeyRef:
-                                    description: One key of a Secret.
                                     properties:
                                       key:
-                                        description: The key.
                                         maxLength: 253
                                         minLength: 1
                                         type: string
                                       name:
-                                        description: The object's name, in the same namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -3964,12 +3874,10 @@ spec:
                           maxItems: 64
                           type: array
                         expect:
-                          description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                           maxLength: 4096
                           minLength: 1
                           type: string
                         run:
-                          description: "Literal text, never rendered: pass values through `env`."
                           maxLength: 65536
                           minLength: 1
                           type: string
@@ -3980,7 +3888,6 @@ spec:
                       description: Acts on a systemd unit.
                       properties:
                         action:
-                          description: "`Restart` and `Stop` succeed only once the old process has gone."
                           enum:
                           - Restart
                           - Reload
@@ -3988,7 +3895,6 @@ spec:
                           - Stop
                           type: string
                         unit:
-                          description: The unit's name. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -3999,7 +3905,9 @@ spec:
                     timeout:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                      pattern: >-
+                        ^ *(0 *|(\d*\.?\d+
+                        *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
                       description: "Lifts the cordon of `drainNode`, and no other. Write `uncordonNode: {}`."
@@ -4011,10 +3919,10 @@ spec:
                       properties:
                         attempts:
                           default: 3
-                          format: int64
                           maximum: 10.0
                           minimum: 1.0
-                          type: integer
+                          pattern: ^([1-9]\d{0,0}|10)$
+                          x-kubernetes-int-or-string: true
                         command:
                           properties:
                             argv:
@@ -4183,10 +4091,10 @@ spec:
                               properties:
                                 attempts:
                                   default: 3
-                                  format: int64
                                   maximum: 10.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  x-kubernetes-int-or-string: true
                                 command:
                                   properties:
                                     argv:
@@ -4315,10 +4223,11 @@ spec:
                                       maxLength: 1024
                                       type: string
                                     port:
-                                      format: int64
                                       maximum: 65535.0
                                       minimum: 1.0
-                                      type: integer
+                                      pattern: >-
+                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                      x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
                                       type: string
@@ -4328,7 +4237,9 @@ spec:
                                 timeout:
                                   default: 5s
                                   maxLength: 32
-                                  pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                                  pattern: >-
+                                    ^ *(0 *|(\d*\.?\d+
+                                    *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
                               x-kubernetes-validations:
@@ -4343,7 +4254,9 @@ spec:
                         stableFor:
                           default: 0s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
                           properties:
@@ -4360,10 +4273,11 @@ spec:
                               maxLength: 1024
                               type: string
                             port:
-                              format: int64
                               maximum: 65535.0
                               minimum: 1.0
-                              type: integer
+                              pattern: >-
+                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                              x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
                               type: string
@@ -4373,7 +4287,9 @@ spec:
                         timeout:
                           default: 5s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
                       x-kubernetes-validations:
@@ -4397,14 +4313,15 @@ spec:
                 maxItems: 32
                 type: array
               drain:
-                description: Steps that take the host out of service.
+                description: >-
+                  Steps that take the host out of service. `restart` describes the parts of a
+                  step.
                 items:
                   properties:
                     approval:
                       description: Waits for a person to approve.
                       properties:
                         message:
-                          description: What the person is asked. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -4422,7 +4339,6 @@ spec:
                       description: Runs a program, with no shell in between.
                       properties:
                         argv:
-                          description: The program and its arguments. Each is rendered alone and stays one argument.
                           items:
                             maxLength: 16384
                             type: string
@@ -4430,31 +4346,24 @@ spec:
                           minItems: 1
                           type: array
                         env:
-                          description: Environment variables. A step that uses a Secret keeps no output.
                           items:
                             properties:
                               name:
-                                description: The variable's name.
                                 maxLength: 128
                                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                 type: string
                               value:
-                                description: Rendered.
                                 maxLength: 16384
                                 type: string
                               valueFrom:
-                                description: Takes the value from a Secret.
                                 properties:
                                   secretKeyRef:
-                                    description: One key of a Secret.
                                     properties:
                                       key:
-                                        description: The key.
                                         maxLength: 253
                                         minLength: 1
                                         type: string
                                       name:
-                                        description: The object's name, in the same namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -4474,7 +4383,6 @@ spec:
                           maxItems: 64
                           type: array
                         expect:
-                          description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -4485,27 +4393,19 @@ spec:
                       description: "Cordons a Node, and evicts its pods. Write at least `drainNode: {}`."
                       properties:
                         deleteEmptyDirData:
-                          description: Also evicts pods that have an emptyDir volume, whose data is lost.
                           type: boolean
                         force:
-                          description: >-
-                            Also evicts pods that have no controller to replace them. Disruption budgets
-                            still apply.
                           type: boolean
                         waitForPods:
-                          description: Pods that are left to finish, and waited for.
                           properties:
                             matchExpressions:
-                              description: Further requirements, all of which must hold.
                               items:
                                 properties:
                                   key:
-                                    description: The label.
                                     maxLength: 317
                                     minLength: 1
                                     type: string
                                   operator:
-                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -4513,7 +4413,6 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 253
                                       type: string
@@ -4534,7 +4433,6 @@ spec:
                               additionalProperties:
                                 maxLength: 253
                                 type: string
-                              description: Labels that a host must have, with these values.
                               maxProperties: 32
                               type: object
                           type: object
@@ -4543,20 +4441,16 @@ spec:
                       description: Replaces a file atomically, if it differs.
                       properties:
                         backup:
-                          description: Where to keep a copy of the file that is replaced. Rendered.
                           maxLength: 4096
                           minLength: 1
                           type: string
                         configMapKeyRef:
-                          description: Takes the content from a ConfigMap, as it is when the operation starts.
                           properties:
                             key:
-                              description: The key.
                               maxLength: 253
                               minLength: 1
                               type: string
                             name:
-                              description: The object's name, in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -4565,34 +4459,27 @@ spec:
                           - name
                           type: object
                         content:
-                          description: The content.
                           maxLength: 262144
                           type: string
                         mode:
-                          description: "In octal and in quotes, as in `\"0644\"`. Rendered. Default: that of the old file, or else `\"0644\"`, and `\"0600\"` for a Secret."
                           maxLength: 256
                           minLength: 1
                           type: string
                         owner:
-                          description: "`user` or `user:group`. Rendered. Default: that of the old file."
                           maxLength: 256
                           minLength: 1
                           type: string
                         path:
-                          description: An absolute path, in a folder that exists. Rendered.
                           maxLength: 4096
                           minLength: 1
                           type: string
                         secretKeyRef:
-                          description: Takes the content from a Secret. The step then keeps no output.
                           properties:
                             key:
-                              description: The key.
                               maxLength: 253
                               minLength: 1
                               type: string
                             name:
-                              description: The object's name, in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -4601,12 +4488,8 @@ spec:
                           - name
                           type: object
                         template:
-                          description: Renders the content.
                           type: boolean
                         validate:
-                          description: >-
-                            A command that must accept the new file first. It gets the path in place of
-                            `%s`, or else last. Rendered.
                           items:
                             maxLength: 16384
                             type: string
@@ -4623,13 +4506,10 @@ spec:
                       description: Sends a request from the controller.
                       properties:
                         auth:
-                          description: A Secret with `username` and `password`, or with `token`.
                           properties:
                             secretRef:
-                              description: The Secret.
                               properties:
                                 name:
-                                  description: A Secret in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -4640,11 +4520,9 @@ spec:
                           - secretRef
                           type: object
                         body:
-                          description: Rendered.
                           maxLength: 65536
                           type: string
                         expect:
-                          description: "An expression over `status`, `body` and `json` that alone decides success. Default: a 2xx status."
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -4652,25 +4530,19 @@ spec:
                           additionalProperties:
                             maxLength: 4096
                             type: string
-                          description: Values are rendered.
                           maxProperties: 32
                           type: object
                         idempotent:
-                          description: Sending it twice does no harm, so it is sent again after a lost answer.
                           type: boolean
                         method:
                           default: GET
-                          description: The request's method.
                           pattern: ^[A-Z]{1,16}$
                           type: string
                         tls:
-                          description: A Secret with `ca.crt`, and with `tls.crt` and `tls.key` for mutual TLS.
                           properties:
                             secretRef:
-                              description: The Secret.
                               properties:
                                 name:
-                                  description: A Secret in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -4681,11 +4553,9 @@ spec:
                           - secretRef
                           type: object
                         url:
-                          description: Rendered. Redirects are not followed.
                           maxLength: 4096
                           type: string
                         urls:
-                          description: Tried in order; the first that passes wins. Rendered.
                           items:
                             maxLength: 4096
                             type: string
@@ -4717,7 +4587,6 @@ spec:
                       description: "Reboots the host, and waits for another boot id. Write `reboot: {}`."
                       properties:
                         argv:
-                          description: "The command that sets the reboot off. Rendered. Default: `[reboot]`."
                           items:
                             maxLength: 16384
                             type: string
@@ -4729,32 +4598,24 @@ spec:
                       description: Runs the step on other hosts of the fleet, where such steps run one at a time.
                       properties:
                         host:
-                          description: The name of a host of the fleet. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
                         mode:
-                          description: "`Any` one of them, which is the default, or `All`."
                           enum:
                           - Any
                           - All
                           type: string
                         selector:
-                          description: >-
-                            Picks among the fleet's hosts that are not `outOfService`, the auxiliary ones
-                            included.
                           properties:
                             matchExpressions:
-                              description: Further requirements, all of which must hold.
                               items:
                                 properties:
                                   key:
-                                    description: The label.
                                     maxLength: 317
                                     minLength: 1
                                     type: string
                                   operator:
-                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -4762,7 +4623,6 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 253
                                       type: string
@@ -4783,21 +4643,17 @@ spec:
                               additionalProperties:
                                 maxLength: 253
                                 type: string
-                              description: Labels that a host must have, with these values.
                               maxProperties: 32
                               type: object
                           type: object
                         where:
-                          description: >-
-                            Only those for which this probe passes. It has no `runOn`, and sees each of
-                            them as `host`.
                           properties:
                             attempts:
                               default: 3
-                              format: int64
                               maximum: 10.0
                               minimum: 1.0
-                              type: integer
+                              pattern: ^([1-9]\d{0,0}|10)$
+                              x-kubernetes-int-or-string: true
                             command:
                               properties:
                                 argv:
@@ -4926,10 +4782,11 @@ spec:
                                   maxLength: 1024
                                   type: string
                                 port:
-                                  format: int64
                                   maximum: 65535.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: >-
+                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                  x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
                                   type: string
@@ -4939,7 +4796,9 @@ spec:
                             timeout:
                               default: 5s
                               maxLength: 32
-                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                              pattern: >-
+                                ^ *(0 *|(\d*\.?\d+
+                                *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
                           x-kubernetes-validations:
@@ -4955,31 +4814,24 @@ spec:
                       description: Runs text with `sh`.
                       properties:
                         env:
-                          description: Environment variables. A step that uses a Secret keeps no output.
                           items:
                             properties:
                               name:
-                                description: The variable's name.
                                 maxLength: 128
                                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                 type: string
                               value:
-                                description: Rendered.
                                 maxLength: 16384
                                 type: string
                               valueFrom:
-                                description: Takes the value from a Secret.
                                 properties:
                                   secretKeyRef:
-                                    description: One key of a Secret.
                                     properties:
                                       key:
-                                        description: The key.
                                         maxLength: 253
                                         minLength: 1
                                         type: string
                                       name:
-                                        description: The object's name, in the same namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -4999,12 +4851,10 @@ spec:
                           maxItems: 64
                           type: array
                         expect:
-                          description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                           maxLength: 4096
                           minLength: 1
                           type: string
                         run:
-                          description: "Literal text, never rendered: pass values through `env`."
                           maxLength: 65536
                           minLength: 1
                           type: string
@@ -5015,7 +4865,6 @@ spec:
                       description: Acts on a systemd unit.
                       properties:
                         action:
-                          description: "`Restart` and `Stop` succeed only once the old process has gone."
                           enum:
                           - Restart
                           - Reload
@@ -5023,7 +4872,6 @@ spec:
                           - Stop
                           type: string
                         unit:
-                          description: The unit's name. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -5034,7 +4882,9 @@ spec:
                     timeout:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                      pattern: >-
+                        ^ *(0 *|(\d*\.?\d+
+                        *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
                       description: "Lifts the cordon of `drainNode`, and no other. Write `uncordonNode: {}`."
@@ -5046,10 +4896,10 @@ spec:
                       properties:
                         attempts:
                           default: 3
-                          format: int64
                           maximum: 10.0
                           minimum: 1.0
-                          type: integer
+                          pattern: ^([1-9]\d{0,0}|10)$
+                          x-kubernetes-int-or-string: true
                         command:
                           properties:
                             argv:
@@ -5218,10 +5068,10 @@ spec:
                               properties:
                                 attempts:
                                   default: 3
-                                  format: int64
                                   maximum: 10.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  x-kubernetes-int-or-string: true
                                 command:
                                   properties:
                                     argv:
@@ -5350,10 +5200,11 @@ spec:
                                       maxLength: 1024
                                       type: string
                                     port:
-                                      format: int64
                                       maximum: 65535.0
                                       minimum: 1.0
-                                      type: integer
+                                      pattern: >-
+                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                      x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
                                       type: string
@@ -5363,7 +5214,9 @@ spec:
                                 timeout:
                                   default: 5s
                                   maxLength: 32
-                                  pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                                  pattern: >-
+                                    ^ *(0 *|(\d*\.?\d+
+                                    *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
                               x-kubernetes-validations:
@@ -5378,7 +5231,9 @@ spec:
                         stableFor:
                           default: 0s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
                           properties:
@@ -5395,10 +5250,11 @@ spec:
                               maxLength: 1024
                               type: string
                             port:
-                              format: int64
                               maximum: 65535.0
                               minimum: 1.0
-                              type: integer
+                              pattern: >-
+                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                              x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
                               type: string
@@ -5408,7 +5264,9 @@ spec:
                         timeout:
                           default: 5s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
                       x-kubernetes-validations:
@@ -5439,10 +5297,10 @@ spec:
                   attempts:
                     default: 3
                     description: How often it is tried before it counts as failing.
-                    format: int64
                     maximum: 10.0
                     minimum: 1.0
-                    type: integer
+                    pattern: ^([1-9]\d{0,0}|10)$
+                    x-kubernetes-int-or-string: true
                   command:
                     description: >-
                       Runs a read-only command over SSH. Without `expect`, passes on exit code 0.
@@ -5657,10 +5515,10 @@ spec:
                         properties:
                           attempts:
                             default: 3
-                            format: int64
                             maximum: 10.0
                             minimum: 1.0
-                            type: integer
+                            pattern: ^([1-9]\d{0,0}|10)$
+                            x-kubernetes-int-or-string: true
                           command:
                             properties:
                               argv:
@@ -5789,10 +5647,11 @@ spec:
                                 maxLength: 1024
                                 type: string
                               port:
-                                format: int64
                                 maximum: 65535.0
                                 minimum: 1.0
-                                type: integer
+                                pattern: >-
+                                  ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                x-kubernetes-int-or-string: true
                               send:
                                 maxLength: 4096
                                 type: string
@@ -5802,7 +5661,9 @@ spec:
                           timeout:
                             default: 5s
                             maxLength: 32
-                            pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                            pattern: >-
+                              ^ *(0 *|(\d*\.?\d+
+                              *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                             type: string
                         type: object
                         x-kubernetes-validations:
@@ -5884,10 +5745,11 @@ spec:
                         type: string
                       port:
                         description: The port to connect to.
-                        format: int64
                         maximum: 65535.0
                         minimum: 1.0
-                        type: integer
+                        pattern: >-
+                          ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                        x-kubernetes-int-or-string: true
                       send:
                         description: Text to send once connected. Rendered.
                         maxLength: 4096
@@ -5899,7 +5761,9 @@ spec:
                     default: 5s
                     description: How long one attempt may take.
                     maxLength: 32
-                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                    pattern: >-
+                      ^ *(0 *|(\d*\.?\d+
+                      *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                     type: string
                 type: object
                 x-kubernetes-validations:
@@ -5994,14 +5858,15 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               postcheck:
-                description: Steps before the fleet's checks are awaited once more.
+                description: >-
+                  Steps before the fleet's checks are awaited once more. `restart` describes the
+                  parts of a step.
                 items:
                   properties:
                     approval:
                       description: Waits for a person to approve.
                       properties:
                         message:
-                          description: What the person is asked. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -6019,7 +5884,6 @@ spec:
                       description: Runs a program, with no shell in between.
                       properties:
                         argv:
-                          description: The program and its arguments. Each is rendered alone and stays one argument.
                           items:
                             maxLength: 16384
                             type: string
@@ -6027,31 +5891,24 @@ spec:
                           minItems: 1
                           type: array
                         env:
-                          description: Environment variables. A step that uses a Secret keeps no output.
                           items:
                             properties:
                               name:
-                                description: The variable's name.
                                 maxLength: 128
                                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                 type: string
                               value:
-                                description: Rendered.
                                 maxLength: 16384
                                 type: string
                               valueFrom:
-                                description: Takes the value from a Secret.
                                 properties:
                                   secretKeyRef:
-                                    description: One key of a Secret.
                                     properties:
                                       key:
-                                        description: The key.
                                         maxLength: 253
                                         minLength: 1
                                         type: string
                                       name:
-                                        description: The object's name, in the same namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -6071,7 +5928,6 @@ spec:
                           maxItems: 64
                           type: array
                         expect:
-                          description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -6082,27 +5938,19 @@ spec:
                       description: "Cordons a Node, and evicts its pods. Write at least `drainNode: {}`."
                       properties:
                         deleteEmptyDirData:
-                          description: Also evicts pods that have an emptyDir volume, whose data is lost.
                           type: boolean
                         force:
-                          description: >-
-                            Also evicts pods that have no controller to replace them. Disruption budgets
-                            still apply.
                           type: boolean
                         waitForPods:
-                          description: Pods that are left to finish, and waited for.
                           properties:
                             matchExpressions:
-                              description: Further requirements, all of which must hold.
                               items:
                                 properties:
                                   key:
-                                    description: The label.
                                     maxLength: 317
                                     minLength: 1
                                     type: string
                                   operator:
-                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -6110,7 +5958,6 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 253
                                       type: string
@@ -6131,7 +5978,6 @@ spec:
                               additionalProperties:
                                 maxLength: 253
                                 type: string
-                              description: Labels that a host must have, with these values.
                               maxProperties: 32
                               type: object
                           type: object
@@ -6140,20 +5986,16 @@ spec:
                       description: Replaces a file atomically, if it differs.
                       properties:
                         backup:
-                          description: Where to keep a copy of the file that is replaced. Rendered.
                           maxLength: 4096
                           minLength: 1
                           type: string
                         configMapKeyRef:
-                          description: Takes the content from a ConfigMap, as it is when the operation starts.
                           properties:
                             key:
-                              description: The key.
                               maxLength: 253
                               minLength: 1
                               type: string
                             name:
-                              description: The object's name, in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -6162,34 +6004,27 @@ spec:
                           - name
                           type: object
                         content:
-                          description: The content.
                           maxLength: 262144
                           type: string
                         mode:
-                          description: "In octal and in quotes, as in `\"0644\"`. Rendered. Default: that of the old file, or else `\"0644\"`, and `\"0600\"` for a Secret."
                           maxLength: 256
                           minLength: 1
                           type: string
                         owner:
-                          description: "`user` or `user:group`. Rendered. Default: that of the old file."
                           maxLength: 256
                           minLength: 1
                           type: string
                         path:
-                          description: An absolute path, in a folder that exists. Rendered.
                           maxLength: 4096
                           minLength: 1
                           type: string
                         secretKeyRef:
-                          description: Takes the content from a Secret. The step then keeps no output.
                           properties:
                             key:
-                              description: The key.
                               maxLength: 253
                               minLength: 1
                               type: string
                             name:
-                              description: The object's name, in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -6198,12 +6033,8 @@ spec:
                           - name
                           type: object
                         template:
-                          description: Renders the content.
                           type: boolean
                         validate:
-                          description: >-
-                            A command that must accept the new file first. It gets the path in place of
-                            `%s`, or else last. Rendered.
                           items:
                             maxLength: 16384
                             type: string
@@ -6220,13 +6051,10 @@ spec:
                       description: Sends a request from the controller.
                       properties:
                         auth:
-                          description: A Secret with `username` and `password`, or with `token`.
                           properties:
                             secretRef:
-                              description: The Secret.
                               properties:
                                 name:
-                                  description: A Secret in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -6237,11 +6065,9 @@ spec:
                           - secretRef
                           type: object
                         body:
-                          description: Rendered.
                           maxLength: 65536
                           type: string
                         expect:
-                          description: "An expression over `status`, `body` and `json` that alone decides success. Default: a 2xx status."
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -6249,25 +6075,19 @@ spec:
                           additionalProperties:
                             maxLength: 4096
                             type: string
-                          description: Values are rendered.
                           maxProperties: 32
                           type: object
                         idempotent:
-                          description: Sending it twice does no harm, so it is sent again after a lost answer.
                           type: boolean
                         method:
                           default: GET
-                          description: The request's method.
                           pattern: ^[A-Z]{1,16}$
                           type: string
                         tls:
-                          description: A Secret with `ca.crt`, and with `tls.crt` and `tls.key` for mutual TLS.
                           properties:
                             secretRef:
-                              description: The Secret.
                               properties:
                                 name:
-                                  description: A Secret in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -6278,11 +6098,9 @@ spec:
                           - secretRef
                           type: object
                         url:
-                          description: Rendered. Redirects are not followed.
                           maxLength: 4096
                           type: string
                         urls:
-                          description: Tried in order; the first that passes wins. Rendered.
                           items:
                             maxLength: 4096
                             type: string
@@ -6314,7 +6132,6 @@ spec:
                       description: "Reboots the host, and waits for another boot id. Write `reboot: {}`."
                       properties:
                         argv:
-                          description: "The command that sets the reboot off. Rendered. Default: `[reboot]`."
                           items:
                             maxLength: 16384
                             type: string
@@ -6326,32 +6143,24 @@ spec:
                       description: Runs the step on other hosts of the fleet, where such steps run one at a time.
                       properties:
                         host:
-                          description: The name of a host of the fleet. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
                         mode:
-                          description: "`Any` one of them, which is the default, or `All`."
                           enum:
                           - Any
                           - All
                           type: string
                         selector:
-                          description: >-
-                            Picks among the fleet's hosts that are not `outOfService`, the auxiliary ones
-                            included.
                           properties:
                             matchExpressions:
-                              description: Further requirements, all of which must hold.
                               items:
                                 properties:
                                   key:
-                                    description: The label.
                                     maxLength: 317
                                     minLength: 1
                                     type: string
                                   operator:
-                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -6359,7 +6168,6 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 253
                                       type: string
@@ -6380,21 +6188,17 @@ spec:
                               additionalProperties:
                                 maxLength: 253
                                 type: string
-                              description: Labels that a host must have, with these values.
                               maxProperties: 32
                               type: object
                           type: object
                         where:
-                          description: >-
-                            Only those for which this probe passes. It has no `runOn`, and sees each of
-                            them as `host`.
                           properties:
                             attempts:
                               default: 3
-                              format: int64
                               maximum: 10.0
                               minimum: 1.0
-                              type: integer
+                              pattern: ^([1-9]\d{0,0}|10)$
+                              x-kubernetes-int-or-string: true
                             command:
                               properties:
                                 argv:
@@ -6523,10 +6327,11 @@ spec:
                                   maxLength: 1024
                                   type: string
                                 port:
-                                  format: int64
                                   maximum: 65535.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: >-
+                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                  x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
                                   type: string
@@ -6536,7 +6341,9 @@ spec:
                             timeout:
                               default: 5s
                               maxLength: 32
-                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                              pattern: >-
+                                ^ *(0 *|(\d*\.?\d+
+                                *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
                           x-kubernetes-validations:
@@ -6552,31 +6359,24 @@ spec:
                       description: Runs text with `sh`.
                       properties:
                         env:
-                          description: Environment variables. A step that uses a Secret keeps no output.
                           items:
                             properties:
                               name:
-                                description: The variable's name.
                                 maxLength: 128
                                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                 type: string
                               value:
-                                description: Rendered.
                                 maxLength: 16384
                                 type: string
                               valueFrom:
-                                description: Takes the value from a Secret.
                                 properties:
                                   secretKeyRef:
-                                    description: One key of a Secret.
                                     properties:
                                       key:
-                                        description: The key.
                                         maxLength: 253
                                         minLength: 1
                                         type: string
                                       name:
-                                        description: The object's name, in the same namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -6596,12 +6396,10 @@ spec:
                           maxItems: 64
                           type: array
                         expect:
-                          description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                           maxLength: 4096
                           minLength: 1
                           type: string
                         run:
-                          description: "Literal text, never rendered: pass values through `env`."
                           maxLength: 65536
                           minLength: 1
                           type: string
@@ -6612,7 +6410,6 @@ spec:
                       description: Acts on a systemd unit.
                       properties:
                         action:
-                          description: "`Restart` and `Stop` succeed only once the old process has gone."
                           enum:
                           - Restart
                           - Reload
@@ -6620,7 +6417,6 @@ spec:
                           - Stop
                           type: string
                         unit:
-                          description: The unit's name. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -6631,7 +6427,9 @@ spec:
                     timeout:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                      pattern: >-
+                        ^ *(0 *|(\d*\.?\d+
+                        *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
                       description: "Lifts the cordon of `drainNode`, and no other. Write `uncordonNode: {}`."
@@ -6643,10 +6441,10 @@ spec:
                       properties:
                         attempts:
                           default: 3
-                          format: int64
                           maximum: 10.0
                           minimum: 1.0
-                          type: integer
+                          pattern: ^([1-9]\d{0,0}|10)$
+                          x-kubernetes-int-or-string: true
                         command:
                           properties:
                             argv:
@@ -6815,10 +6613,10 @@ spec:
                               properties:
                                 attempts:
                                   default: 3
-                                  format: int64
                                   maximum: 10.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  x-kubernetes-int-or-string: true
                                 command:
                                   properties:
                                     argv:
@@ -6947,10 +6745,11 @@ spec:
                                       maxLength: 1024
                                       type: string
                                     port:
-                                      format: int64
                                       maximum: 65535.0
                                       minimum: 1.0
-                                      type: integer
+                                      pattern: >-
+                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                      x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
                                       type: string
@@ -6960,7 +6759,9 @@ spec:
                                 timeout:
                                   default: 5s
                                   maxLength: 32
-                                  pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                                  pattern: >-
+                                    ^ *(0 *|(\d*\.?\d+
+                                    *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
                               x-kubernetes-validations:
@@ -6975,7 +6776,9 @@ spec:
                         stableFor:
                           default: 0s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
                           properties:
@@ -6992,10 +6795,11 @@ spec:
                               maxLength: 1024
                               type: string
                             port:
-                              format: int64
                               maximum: 65535.0
                               minimum: 1.0
-                              type: integer
+                              pattern: >-
+                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                              x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
                               type: string
@@ -7005,7 +6809,9 @@ spec:
                         timeout:
                           default: 5s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
                       x-kubernetes-validations:
@@ -7032,17 +6838,20 @@ spec:
                 default: 1m
                 description: How long the checks at the end of `postcheck` may take to pass.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                pattern: >-
+                  ^ *(0 *|(\d*\.?\d+
+                  *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                 type: string
               prepare:
-                description: Steps at the host's turn, while it still serves.
+                description: >-
+                  Steps at the host's turn, while it still serves. `restart` describes the parts
+                  of a step.
                 items:
                   properties:
                     approval:
                       description: Waits for a person to approve.
                       properties:
                         message:
-                          description: What the person is asked. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -7060,7 +6869,6 @@ spec:
                       description: Runs a program, with no shell in between.
                       properties:
                         argv:
-                          description: The program and its arguments. Each is rendered alone and stays one argument.
                           items:
                             maxLength: 16384
                             type: string
@@ -7068,31 +6876,24 @@ spec:
                           minItems: 1
                           type: array
                         env:
-                          description: Environment variables. A step that uses a Secret keeps no output.
                           items:
                             properties:
                               name:
-                                description: The variable's name.
                                 maxLength: 128
                                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                 type: string
                               value:
-                                description: Rendered.
                                 maxLength: 16384
                                 type: string
                               valueFrom:
-                                description: Takes the value from a Secret.
                                 properties:
                                   secretKeyRef:
-                                    description: One key of a Secret.
                                     properties:
                                       key:
-                                        description: The key.
                                         maxLength: 253
                                         minLength: 1
                                         type: string
                                       name:
-                                        description: The object's name, in the same namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -7112,7 +6913,6 @@ spec:
                           maxItems: 64
                           type: array
                         expect:
-                          description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -7123,27 +6923,19 @@ spec:
                       description: "Cordons a Node, and evicts its pods. Write at least `drainNode: {}`."
                       properties:
                         deleteEmptyDirData:
-                          description: Also evicts pods that have an emptyDir volume, whose data is lost.
                           type: boolean
                         force:
-                          description: >-
-                            Also evicts pods that have no controller to replace them. Disruption budgets
-                            still apply.
                           type: boolean
                         waitForPods:
-                          description: Pods that are left to finish, and waited for.
                           properties:
                             matchExpressions:
-                              description: Further requirements, all of which must hold.
                               items:
                                 properties:
                                   key:
-                                    description: The label.
                                     maxLength: 317
                                     minLength: 1
                                     type: string
                                   operator:
-                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -7151,7 +6943,6 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 253
                                       type: string
@@ -7172,7 +6963,6 @@ spec:
                               additionalProperties:
                                 maxLength: 253
                                 type: string
-                              description: Labels that a host must have, with these values.
                               maxProperties: 32
                               type: object
                           type: object
@@ -7181,20 +6971,16 @@ spec:
                       description: Replaces a file atomically, if it differs.
                       properties:
                         backup:
-                          description: Where to keep a copy of the file that is replaced. Rendered.
                           maxLength: 4096
                           minLength: 1
                           type: string
                         configMapKeyRef:
-                          description: Takes the content from a ConfigMap, as it is when the operation starts.
                           properties:
                             key:
-                              description: The key.
                               maxLength: 253
                               minLength: 1
                               type: string
                             name:
-                              description: The object's name, in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -7203,34 +6989,27 @@ spec:
                           - name
                           type: object
                         content:
-                          description: The content.
                           maxLength: 262144
                           type: string
                         mode:
-                          description: "In octal and in quotes, as in `\"0644\"`. Rendered. Default: that of the old file, or else `\"0644\"`, and `\"0600\"` for a Secret."
                           maxLength: 256
                           minLength: 1
                           type: string
                         owner:
-                          description: "`user` or `user:group`. Rendered. Default: that of the old file."
                           maxLength: 256
                           minLength: 1
                           type: string
                         path:
-                          description: An absolute path, in a folder that exists. Rendered.
                           maxLength: 4096
                           minLength: 1
                           type: string
                         secretKeyRef:
-                          description: Takes the content from a Secret. The step then keeps no output.
                           properties:
                             key:
-                              description: The key.
                               maxLength: 253
                               minLength: 1
                               type: string
                             name:
-                              description: The object's name, in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -7239,12 +7018,8 @@ spec:
                           - name
                           type: object
                         template:
-                          description: Renders the content.
                           type: boolean
                         validate:
-                          description: >-
-                            A command that must accept the new file first. It gets the path in place of
-                            `%s`, or else last. Rendered.
                           items:
                             maxLength: 16384
                             type: string
@@ -7261,13 +7036,10 @@ spec:
                       description: Sends a request from the controller.
                       properties:
                         auth:
-                          description: A Secret with `username` and `password`, or with `token`.
                           properties:
                             secretRef:
-                              description: The Secret.
                               properties:
                                 name:
-                                  description: A Secret in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -7278,11 +7050,9 @@ spec:
                           - secretRef
                           type: object
                         body:
-                          description: Rendered.
                           maxLength: 65536
                           type: string
                         expect:
-                          description: "An expression over `status`, `body` and `json` that alone decides success. Default: a 2xx status."
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -7290,25 +7060,19 @@ spec:
                           additionalProperties:
                             maxLength: 4096
                             type: string
-                          description: Values are rendered.
                           maxProperties: 32
                           type: object
                         idempotent:
-                          description: Sending it twice does no harm, so it is sent again after a lost answer.
                           type: boolean
                         method:
                           default: GET
-                          description: The request's method.
                           pattern: ^[A-Z]{1,16}$
                           type: string
                         tls:
-                          description: A Secret with `ca.crt`, and with `tls.crt` and `tls.key` for mutual TLS.
                           properties:
                             secretRef:
-                              description: The Secret.
                               properties:
                                 name:
-                                  description: A Secret in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -7319,11 +7083,9 @@ spec:
                           - secretRef
                           type: object
                         url:
-                          description: Rendered. Redirects are not followed.
                           maxLength: 4096
                           type: string
                         urls:
-                          description: Tried in order; the first that passes wins. Rendered.
                           items:
                             maxLength: 4096
                             type: string
@@ -7355,7 +7117,6 @@ spec:
                       description: "Reboots the host, and waits for another boot id. Write `reboot: {}`."
                       properties:
                         argv:
-                          description: "The command that sets the reboot off. Rendered. Default: `[reboot]`."
                           items:
                             maxLength: 16384
                             type: string
@@ -7367,32 +7128,24 @@ spec:
                       description: Runs the step on other hosts of the fleet, where such steps run one at a time.
                       properties:
                         host:
-                          description: The name of a host of the fleet. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
                         mode:
-                          description: "`Any` one of them, which is the default, or `All`."
                           enum:
                           - Any
                           - All
                           type: string
                         selector:
-                          description: >-
-                            Picks among the fleet's hosts that are not `outOfService`, the auxiliary ones
-                            included.
                           properties:
                             matchExpressions:
-                              description: Further requirements, all of which must hold.
                               items:
                                 properties:
                                   key:
-                                    description: The label.
                                     maxLength: 317
                                     minLength: 1
                                     type: string
                                   operator:
-                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -7400,7 +7153,6 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 253
                                       type: string
@@ -7421,21 +7173,17 @@ spec:
                               additionalProperties:
                                 maxLength: 253
                                 type: string
-                              description: Labels that a host must have, with these values.
                               maxProperties: 32
                               type: object
                           type: object
                         where:
-                          description: >-
-                            Only those for which this probe passes. It has no `runOn`, and sees each of
-                            them as `host`.
                           properties:
                             attempts:
                               default: 3
-                              format: int64
                               maximum: 10.0
                               minimum: 1.0
-                              type: integer
+                              pattern: ^([1-9]\d{0,0}|10)$
+                              x-kubernetes-int-or-string: true
                             command:
                               properties:
                                 argv:
@@ -7564,10 +7312,11 @@ spec:
                                   maxLength: 1024
                                   type: string
                                 port:
-                                  format: int64
                                   maximum: 65535.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: >-
+                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                  x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
                                   type: string
@@ -7577,7 +7326,9 @@ spec:
                             timeout:
                               default: 5s
                               maxLength: 32
-                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                              pattern: >-
+                                ^ *(0 *|(\d*\.?\d+
+                                *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
                           x-kubernetes-validations:
@@ -7593,31 +7344,24 @@ spec:
                       description: Runs text with `sh`.
                       properties:
                         env:
-                          description: Environment variables. A step that uses a Secret keeps no output.
                           items:
                             properties:
                               name:
-                                description: The variable's name.
                                 maxLength: 128
                                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                 type: string
                               value:
-                                description: Rendered.
                                 maxLength: 16384
                                 type: string
                               valueFrom:
-                                description: Takes the value from a Secret.
                                 properties:
                                   secretKeyRef:
-                                    description: One key of a Secret.
                                     properties:
                                       key:
-                                        description: The key.
                                         maxLength: 253
                                         minLength: 1
                                         type: string
                                       name:
-                                        description: The object's name, in the same namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -7637,12 +7381,10 @@ spec:
                           maxItems: 64
                           type: array
                         expect:
-                          description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                           maxLength: 4096
                           minLength: 1
                           type: string
                         run:
-                          description: "Literal text, never rendered: pass values through `env`."
                           maxLength: 65536
                           minLength: 1
                           type: string
@@ -7653,7 +7395,6 @@ spec:
                       description: Acts on a systemd unit.
                       properties:
                         action:
-                          description: "`Restart` and `Stop` succeed only once the old process has gone."
                           enum:
                           - Restart
                           - Reload
@@ -7661,7 +7402,6 @@ spec:
                           - Stop
                           type: string
                         unit:
-                          description: The unit's name. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -7672,7 +7412,9 @@ spec:
                     timeout:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                      pattern: >-
+                        ^ *(0 *|(\d*\.?\d+
+                        *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
                       description: "Lifts the cordon of `drainNode`, and no other. Write `uncordonNode: {}`."
@@ -7684,10 +7426,10 @@ spec:
                       properties:
                         attempts:
                           default: 3
-                          format: int64
                           maximum: 10.0
                           minimum: 1.0
-                          type: integer
+                          pattern: ^([1-9]\d{0,0}|10)$
+                          x-kubernetes-int-or-string: true
                         command:
                           properties:
                             argv:
@@ -7856,10 +7598,10 @@ spec:
                               properties:
                                 attempts:
                                   default: 3
-                                  format: int64
                                   maximum: 10.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  x-kubernetes-int-or-string: true
                                 command:
                                   properties:
                                     argv:
@@ -7988,10 +7730,11 @@ spec:
                                       maxLength: 1024
                                       type: string
                                     port:
-                                      format: int64
                                       maximum: 65535.0
                                       minimum: 1.0
-                                      type: integer
+                                      pattern: >-
+                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                      x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
                                       type: string
@@ -8001,7 +7744,9 @@ spec:
                                 timeout:
                                   default: 5s
                                   maxLength: 32
-                                  pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                                  pattern: >-
+                                    ^ *(0 *|(\d*\.?\d+
+                                    *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
                               x-kubernetes-validations:
@@ -8016,7 +7761,9 @@ spec:
                         stableFor:
                           default: 0s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
                           properties:
@@ -8033,10 +7780,11 @@ spec:
                               maxLength: 1024
                               type: string
                             port:
-                              format: int64
                               maximum: 65535.0
                               minimum: 1.0
-                              type: integer
+                              pattern: >-
+                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                              x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
                               type: string
@@ -8046,7 +7794,9 @@ spec:
                         timeout:
                           default: 5s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
                       x-kubernetes-validations:
@@ -8073,7 +7823,9 @@ spec:
                 default: 10m
                 description: How long the checks at the end of `waitReady` may take to pass.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                pattern: >-
+                  ^ *(0 *|(\d*\.?\d+
+                  *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                 type: string
               requires:
                 description: Kinds of evidence that every target must have a check for.
@@ -8486,10 +8238,10 @@ spec:
                           properties:
                             attempts:
                               default: 3
-                              format: int64
                               maximum: 10.0
                               minimum: 1.0
-                              type: integer
+                              pattern: ^([1-9]\d{0,0}|10)$
+                              x-kubernetes-int-or-string: true
                             command:
                               properties:
                                 argv:
@@ -8618,10 +8370,11 @@ spec:
                                   maxLength: 1024
                                   type: string
                                 port:
-                                  format: int64
                                   maximum: 65535.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: >-
+                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                  x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
                                   type: string
@@ -8631,7 +8384,9 @@ spec:
                             timeout:
                               default: 5s
                               maxLength: 32
-                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                              pattern: >-
+                                ^ *(0 *|(\d*\.?\d+
+                                *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
                           x-kubernetes-validations:
@@ -8726,7 +8481,9 @@ spec:
                     timeout:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                      pattern: >-
+                        ^ *(0 *|(\d*\.?\d+
+                        *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
                       description: "Lifts the cordon of `drainNode`, and no other. Write `uncordonNode: {}`."
@@ -8738,10 +8495,10 @@ spec:
                       properties:
                         attempts:
                           default: 3
-                          format: int64
                           maximum: 10.0
                           minimum: 1.0
-                          type: integer
+                          pattern: ^([1-9]\d{0,0}|10)$
+                          x-kubernetes-int-or-string: true
                         command:
                           properties:
                             argv:
@@ -8910,10 +8667,10 @@ spec:
                               properties:
                                 attempts:
                                   default: 3
-                                  format: int64
                                   maximum: 10.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  x-kubernetes-int-or-string: true
                                 command:
                                   properties:
                                     argv:
@@ -9042,10 +8799,11 @@ spec:
                                       maxLength: 1024
                                       type: string
                                     port:
-                                      format: int64
                                       maximum: 65535.0
                                       minimum: 1.0
-                                      type: integer
+                                      pattern: >-
+                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                      x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
                                       type: string
@@ -9055,7 +8813,9 @@ spec:
                                 timeout:
                                   default: 5s
                                   maxLength: 32
-                                  pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                                  pattern: >-
+                                    ^ *(0 *|(\d*\.?\d+
+                                    *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
                               x-kubernetes-validations:
@@ -9070,7 +8830,9 @@ spec:
                         stableFor:
                           default: 0s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
                           properties:
@@ -9087,10 +8849,11 @@ spec:
                               maxLength: 1024
                               type: string
                             port:
-                              format: int64
                               maximum: 65535.0
                               minimum: 1.0
-                              type: integer
+                              pattern: >-
+                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                              x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
                               type: string
@@ -9100,7 +8863,9 @@ spec:
                         timeout:
                           default: 5s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
                       x-kubernetes-validations:
@@ -9124,14 +8889,15 @@ spec:
                 maxItems: 32
                 type: array
               resume:
-                description: Steps that put the host back in service.
+                description: >-
+                  Steps that put the host back in service. `restart` describes the parts of a
+                  step.
                 items:
                   properties:
                     approval:
                       description: Waits for a person to approve.
                       properties:
                         message:
-                          description: What the person is asked. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -9149,7 +8915,6 @@ spec:
                       description: Runs a program, with no shell in between.
                       properties:
                         argv:
-                          description: The program and its arguments. Each is rendered alone and stays one argument.
                           items:
                             maxLength: 16384
                             type: string
@@ -9157,31 +8922,24 @@ spec:
                           minItems: 1
                           type: array
                         env:
-                          description: Environment variables. A step that uses a Secret keeps no output.
                           items:
                             properties:
                               name:
-                                description: The variable's name.
                                 maxLength: 128
                                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                 type: string
                               value:
-                                description: Rendered.
                                 maxLength: 16384
                                 type: string
                               valueFrom:
-                                description: Takes the value from a Secret.
                                 properties:
                                   secretKeyRef:
-                                    description: One key of a Secret.
                                     properties:
                                       key:
-                                        description: The key.
                                         maxLength: 253
                                         minLength: 1
                                         type: string
                                       name:
-                                        description: The object's name, in the same namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -9201,7 +8959,6 @@ spec:
                           maxItems: 64
                           type: array
                         expect:
-                          description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -9212,27 +8969,19 @@ spec:
                       description: "Cordons a Node, and evicts its pods. Write at least `drainNode: {}`."
                       properties:
                         deleteEmptyDirData:
-                          description: Also evicts pods that have an emptyDir volume, whose data is lost.
                           type: boolean
                         force:
-                          description: >-
-                            Also evicts pods that have no controller to replace them. Disruption budgets
-                            still apply.
                           type: boolean
                         waitForPods:
-                          description: Pods that are left to finish, and waited for.
                           properties:
                             matchExpressions:
-                              description: Further requirements, all of which must hold.
                               items:
                                 properties:
                                   key:
-                                    description: The label.
                                     maxLength: 317
                                     minLength: 1
                                     type: string
                                   operator:
-                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -9240,7 +8989,6 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 253
                                       type: string
@@ -9261,7 +9009,6 @@ spec:
                               additionalProperties:
                                 maxLength: 253
                                 type: string
-                              description: Labels that a host must have, with these values.
                               maxProperties: 32
                               type: object
                           type: object
@@ -9270,20 +9017,16 @@ spec:
                       description: Replaces a file atomically, if it differs.
                       properties:
                         backup:
-                          description: Where to keep a copy of the file that is replaced. Rendered.
                           maxLength: 4096
                           minLength: 1
                           type: string
                         configMapKeyRef:
-                          description: Takes the content from a ConfigMap, as it is when the operation starts.
                           properties:
                             key:
-                              description: The key.
                               maxLength: 253
                               minLength: 1
                               type: string
                             name:
-                              description: The object's name, in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -9292,34 +9035,27 @@ spec:
                           - name
                           type: object
                         content:
-                          description: The content.
                           maxLength: 262144
                           type: string
                         mode:
-                          description: "In octal and in quotes, as in `\"0644\"`. Rendered. Default: that of the old file, or else `\"0644\"`, and `\"0600\"` for a Secret."
                           maxLength: 256
                           minLength: 1
                           type: string
                         owner:
-                          description: "`user` or `user:group`. Rendered. Default: that of the old file."
                           maxLength: 256
                           minLength: 1
                           type: string
                         path:
-                          description: An absolute path, in a folder that exists. Rendered.
                           maxLength: 4096
                           minLength: 1
                           type: string
                         secretKeyRef:
-                          description: Takes the content from a Secret. The step then keeps no output.
                           properties:
                             key:
-                              description: The key.
                               maxLength: 253
                               minLength: 1
                               type: string
                             name:
-                              description: The object's name, in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -9328,12 +9064,8 @@ spec:
                           - name
                           type: object
                         template:
-                          description: Renders the content.
                           type: boolean
                         validate:
-                          description: >-
-                            A command that must accept the new file first. It gets the path in place of
-                            `%s`, or else last. Rendered.
                           items:
                             maxLength: 16384
                             type: string
@@ -9350,13 +9082,10 @@ spec:
                       description: Sends a request from the controller.
                       properties:
                         auth:
-                          description: A Secret with `username` and `password`, or with `token`.
                           properties:
                             secretRef:
-                              description: The Secret.
                               properties:
                                 name:
-                                  description: A Secret in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -9367,11 +9096,9 @@ spec:
                           - secretRef
                           type: object
                         body:
-                          description: Rendered.
                           maxLength: 65536
                           type: string
                         expect:
-                          description: "An expression over `status`, `body` and `json` that alone decides success. Default: a 2xx status."
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -9379,25 +9106,19 @@ spec:
                           additionalProperties:
                             maxLength: 4096
                             type: string
-                          description: Values are rendered.
                           maxProperties: 32
                           type: object
                         idempotent:
-                          description: Sending it twice does no harm, so it is sent again after a lost answer.
                           type: boolean
                         method:
                           default: GET
-                          description: The request's method.
                           pattern: ^[A-Z]{1,16}$
                           type: string
                         tls:
-                          description: A Secret with `ca.crt`, and with `tls.crt` and `tls.key` for mutual TLS.
                           properties:
                             secretRef:
-                              description: The Secret.
                               properties:
                                 name:
-                                  description: A Secret in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -9408,11 +9129,9 @@ spec:
                           - secretRef
                           type: object
                         url:
-                          description: Rendered. Redirects are not followed.
                           maxLength: 4096
                           type: string
                         urls:
-                          description: Tried in order; the first that passes wins. Rendered.
                           items:
                             maxLength: 4096
                             type: string
@@ -9444,7 +9163,6 @@ spec:
                       description: "Reboots the host, and waits for another boot id. Write `reboot: {}`."
                       properties:
                         argv:
-                          description: "The command that sets the reboot off. Rendered. Default: `[reboot]`."
                           items:
                             maxLength: 16384
                             type: string
@@ -9456,32 +9174,24 @@ spec:
                       description: Runs the step on other hosts of the fleet, where such steps run one at a time.
                       properties:
                         host:
-                          description: The name of a host of the fleet. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
                         mode:
-                          description: "`Any` one of them, which is the default, or `All`."
                           enum:
                           - Any
                           - All
                           type: string
                         selector:
-                          description: >-
-                            Picks among the fleet's hosts that are not `outOfService`, the auxiliary ones
-                            included.
                           properties:
                             matchExpressions:
-                              description: Further requirements, all of which must hold.
                               items:
                                 properties:
                                   key:
-                                    description: The label.
                                     maxLength: 317
                                     minLength: 1
                                     type: string
                                   operator:
-                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -9489,7 +9199,6 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 253
                                       type: string
@@ -9510,21 +9219,17 @@ spec:
                               additionalProperties:
                                 maxLength: 253
                                 type: string
-                              description: Labels that a host must have, with these values.
                               maxProperties: 32
                               type: object
                           type: object
                         where:
-                          description: >-
-                            Only those for which this probe passes. It has no `runOn`, and sees each of
-                            them as `host`.
                           properties:
                             attempts:
                               default: 3
-                              format: int64
                               maximum: 10.0
                               minimum: 1.0
-                              type: integer
+                              pattern: ^([1-9]\d{0,0}|10)$
+                              x-kubernetes-int-or-string: true
                             command:
                               properties:
                                 argv:
@@ -9653,10 +9358,11 @@ spec:
                                   maxLength: 1024
                                   type: string
                                 port:
-                                  format: int64
                                   maximum: 65535.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: >-
+                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                  x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
                                   type: string
@@ -9666,7 +9372,9 @@ spec:
                             timeout:
                               default: 5s
                               maxLength: 32
-                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                              pattern: >-
+                                ^ *(0 *|(\d*\.?\d+
+                                *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
                           x-kubernetes-validations:
@@ -9682,31 +9390,24 @@ spec:
                       description: Runs text with `sh`.
                       properties:
                         env:
-                          description: Environment variables. A step that uses a Secret keeps no output.
                           items:
                             properties:
                               name:
-                                description: The variable's name.
                                 maxLength: 128
                                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                 type: string
                               value:
-                                description: Rendered.
                                 maxLength: 16384
                                 type: string
                               valueFrom:
-                                description: Takes the value from a Secret.
                                 properties:
                                   secretKeyRef:
-                                    description: One key of a Secret.
                                     properties:
                                       key:
-                                        description: The key.
                                         maxLength: 253
                                         minLength: 1
                                         type: string
                                       name:
-                                        description: The object's name, in the same namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -9726,12 +9427,10 @@ spec:
                           maxItems: 64
                           type: array
                         expect:
-                          description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                           maxLength: 4096
                           minLength: 1
                           type: string
                         run:
-                          description: "Literal text, never rendered: pass values through `env`."
                           maxLength: 65536
                           minLength: 1
                           type: string
@@ -9742,7 +9441,6 @@ spec:
                       description: Acts on a systemd unit.
                       properties:
                         action:
-                          description: "`Restart` and `Stop` succeed only once the old process has gone."
                           enum:
                           - Restart
                           - Reload
@@ -9750,7 +9448,6 @@ spec:
                           - Stop
                           type: string
                         unit:
-                          description: The unit's name. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -9761,7 +9458,9 @@ spec:
                     timeout:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                      pattern: >-
+                        ^ *(0 *|(\d*\.?\d+
+                        *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
                       description: "Lifts the cordon of `drainNode`, and no other. Write `uncordonNode: {}`."
@@ -9773,10 +9472,10 @@ spec:
                       properties:
                         attempts:
                           default: 3
-                          format: int64
                           maximum: 10.0
                           minimum: 1.0
-                          type: integer
+                          pattern: ^([1-9]\d{0,0}|10)$
+                          x-kubernetes-int-or-string: true
                         command:
                           properties:
                             argv:
@@ -9945,10 +9644,10 @@ spec:
                               properties:
                                 attempts:
                                   default: 3
-                                  format: int64
                                   maximum: 10.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  x-kubernetes-int-or-string: true
                                 command:
                                   properties:
                                     argv:
@@ -10077,10 +9776,11 @@ spec:
                                       maxLength: 1024
                                       type: string
                                     port:
-                                      format: int64
                                       maximum: 65535.0
                                       minimum: 1.0
-                                      type: integer
+                                      pattern: >-
+                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                      x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
                                       type: string
@@ -10090,7 +9790,9 @@ spec:
                                 timeout:
                                   default: 5s
                                   maxLength: 32
-                                  pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                                  pattern: >-
+                                    ^ *(0 *|(\d*\.?\d+
+                                    *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
                               x-kubernetes-validations:
@@ -10105,7 +9807,9 @@ spec:
                         stableFor:
                           default: 0s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
                           properties:
@@ -10122,10 +9826,11 @@ spec:
                               maxLength: 1024
                               type: string
                             port:
-                              format: int64
                               maximum: 65535.0
                               minimum: 1.0
-                              type: integer
+                              pattern: >-
+                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                              x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
                               type: string
@@ -10135,7 +9840,9 @@ spec:
                         timeout:
                           default: 5s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
                       x-kubernetes-validations:
@@ -10176,14 +9883,15 @@ spec:
                     maxItems: 7
                     type: array
                   steps:
-                    description: Steps that undo the maintenance. They take the place of `restart`.
+                    description: >-
+                      Steps that undo the maintenance. They take the place of `restart`. `restart`
+                      describes the parts of a step.
                     items:
                       properties:
                         approval:
                           description: Waits for a person to approve.
                           properties:
                             message:
-                              description: What the person is asked. Rendered.
                               maxLength: 1024
                               minLength: 1
                               type: string
@@ -10201,7 +9909,6 @@ spec:
                           description: Runs a program, with no shell in between.
                           properties:
                             argv:
-                              description: The program and its arguments. Each is rendered alone and stays one argument.
                               items:
                                 maxLength: 16384
                                 type: string
@@ -10209,31 +9916,24 @@ spec:
                               minItems: 1
                               type: array
                             env:
-                              description: Environment variables. A step that uses a Secret keeps no output.
                               items:
                                 properties:
                                   name:
-                                    description: The variable's name.
                                     maxLength: 128
                                     pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                     type: string
                                   value:
-                                    description: Rendered.
                                     maxLength: 16384
                                     type: string
                                   valueFrom:
-                                    description: Takes the value from a Secret.
                                     properties:
                                       secretKeyRef:
-                                        description: One key of a Secret.
                                         properties:
                                           key:
-                                            description: The key.
                                             maxLength: 253
                                             minLength: 1
                                             type: string
                                           name:
-                                            description: The object's name, in the same namespace.
                                             maxLength: 253
                                             pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                             type: string
@@ -10253,7 +9953,6 @@ spec:
                               maxItems: 64
                               type: array
                             expect:
-                              description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                               maxLength: 4096
                               minLength: 1
                               type: string
@@ -10264,27 +9963,19 @@ spec:
                           description: "Cordons a Node, and evicts its pods. Write at least `drainNode: {}`."
                           properties:
                             deleteEmptyDirData:
-                              description: Also evicts pods that have an emptyDir volume, whose data is lost.
                               type: boolean
                             force:
-                              description: >-
-                                Also evicts pods that have no controller to replace them. Disruption budgets
-                                still apply.
                               type: boolean
                             waitForPods:
-                              description: Pods that are left to finish, and waited for.
                               properties:
                                 matchExpressions:
-                                  description: Further requirements, all of which must hold.
                                   items:
                                     properties:
                                       key:
-                                        description: The label.
                                         maxLength: 317
                                         minLength: 1
                                         type: string
                                       operator:
-                                        description: How the label is compared with `values`.
                                         enum:
                                         - In
                                         - NotIn
@@ -10292,7 +9983,6 @@ spec:
                                         - DoesNotExist
                                         type: string
                                       values:
-                                        description: For `In` and `NotIn`.
                                         items:
                                           maxLength: 253
                                           type: string
@@ -10313,7 +10003,6 @@ spec:
                                   additionalProperties:
                                     maxLength: 253
                                     type: string
-                                  description: Labels that a host must have, with these values.
                                   maxProperties: 32
                                   type: object
                               type: object
@@ -10322,20 +10011,16 @@ spec:
                           description: Replaces a file atomically, if it differs.
                           properties:
                             backup:
-                              description: Where to keep a copy of the file that is replaced. Rendered.
                               maxLength: 4096
                               minLength: 1
                               type: string
                             configMapKeyRef:
-                              description: Takes the content from a ConfigMap, as it is when the operation starts.
                               properties:
                                 key:
-                                  description: The key.
                                   maxLength: 253
                                   minLength: 1
                                   type: string
                                 name:
-                                  description: The object's name, in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -10344,34 +10029,27 @@ spec:
                               - name
                               type: object
                             content:
-                              description: The content.
                               maxLength: 262144
                               type: string
                             mode:
-                              description: "In octal and in quotes, as in `\"0644\"`. Rendered. Default: that of the old file, or else `\"0644\"`, and `\"0600\"` for a Secret."
                               maxLength: 256
                               minLength: 1
                               type: string
                             owner:
-                              description: "`user` or `user:group`. Rendered. Default: that of the old file."
                               maxLength: 256
                               minLength: 1
                               type: string
                             path:
-                              description: An absolute path, in a folder that exists. Rendered.
                               maxLength: 4096
                               minLength: 1
                               type: string
                             secretKeyRef:
-                              description: Takes the content from a Secret. The step then keeps no output.
                               properties:
                                 key:
-                                  description: The key.
                                   maxLength: 253
                                   minLength: 1
                                   type: string
                                 name:
-                                  description: The object's name, in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -10380,12 +10058,8 @@ spec:
                               - name
                               type: object
                             template:
-                              description: Renders the content.
                               type: boolean
                             validate:
-                              description: >-
-                                A command that must accept the new file first. It gets the path in place of
-                                `%s`, or else last. Rendered.
                               items:
                                 maxLength: 16384
                                 type: string
@@ -10402,13 +10076,10 @@ spec:
                           description: Sends a request from the controller.
                           properties:
                             auth:
-                              description: A Secret with `username` and `password`, or with `token`.
                               properties:
                                 secretRef:
-                                  description: The Secret.
                                   properties:
                                     name:
-                                      description: A Secret in the same namespace.
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                       type: string
@@ -10419,11 +10090,9 @@ spec:
                               - secretRef
                               type: object
                             body:
-                              description: Rendered.
                               maxLength: 65536
                               type: string
                             expect:
-                              description: "An expression over `status`, `body` and `json` that alone decides success. Default: a 2xx status."
                               maxLength: 4096
                               minLength: 1
                               type: string
@@ -10431,25 +10100,19 @@ spec:
                               additionalProperties:
                                 maxLength: 4096
                                 type: string
-                              description: Values are rendered.
                               maxProperties: 32
                               type: object
                             idempotent:
-                              description: Sending it twice does no harm, so it is sent again after a lost answer.
                               type: boolean
                             method:
                               default: GET
-                              description: The request's method.
                               pattern: ^[A-Z]{1,16}$
                               type: string
                             tls:
-                              description: A Secret with `ca.crt`, and with `tls.crt` and `tls.key` for mutual TLS.
                               properties:
                                 secretRef:
-                                  description: The Secret.
                                   properties:
                                     name:
-                                      description: A Secret in the same namespace.
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                       type: string
@@ -10460,11 +10123,9 @@ spec:
                               - secretRef
                               type: object
                             url:
-                              description: Rendered. Redirects are not followed.
                               maxLength: 4096
                               type: string
                             urls:
-                              description: Tried in order; the first that passes wins. Rendered.
                               items:
                                 maxLength: 4096
                                 type: string
@@ -10496,7 +10157,6 @@ spec:
                           description: "Reboots the host, and waits for another boot id. Write `reboot: {}`."
                           properties:
                             argv:
-                              description: "The command that sets the reboot off. Rendered. Default: `[reboot]`."
                               items:
                                 maxLength: 16384
                                 type: string
@@ -10508,32 +10168,24 @@ spec:
                           description: Runs the step on other hosts of the fleet, where such steps run one at a time.
                           properties:
                             host:
-                              description: The name of a host of the fleet. Rendered.
                               maxLength: 1024
                               minLength: 1
                               type: string
                             mode:
-                              description: "`Any` one of them, which is the default, or `All`."
                               enum:
                               - Any
                               - All
                               type: string
                             selector:
-                              description: >-
-                                Picks among the fleet's hosts that are not `outOfService`, the auxiliary ones
-                                included.
                               properties:
                                 matchExpressions:
-                                  description: Further requirements, all of which must hold.
                                   items:
                                     properties:
                                       key:
-                                        description: The label.
                                         maxLength: 317
                                         minLength: 1
                                         type: string
                                       operator:
-                                        description: How the label is compared with `values`.
                                         enum:
                                         - In
                                         - NotIn
@@ -10541,7 +10193,6 @@ spec:
                                         - DoesNotExist
                                         type: string
                                       values:
-                                        description: For `In` and `NotIn`.
                                         items:
                                           maxLength: 253
                                           type: string
@@ -10562,21 +10213,17 @@ spec:
                                   additionalProperties:
                                     maxLength: 253
                                     type: string
-                                  description: Labels that a host must have, with these values.
                                   maxProperties: 32
                                   type: object
                               type: object
                             where:
-                              description: >-
-                                Only those for which this probe passes. It has no `runOn`, and sees each of
-                                them as `host`.
                               properties:
                                 attempts:
                                   default: 3
-                                  format: int64
                                   maximum: 10.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  x-kubernetes-int-or-string: true
                                 command:
                                   properties:
                                     argv:
@@ -10705,10 +10352,11 @@ spec:
                                       maxLength: 1024
                                       type: string
                                     port:
-                                      format: int64
                                       maximum: 65535.0
                                       minimum: 1.0
-                                      type: integer
+                                      pattern: >-
+                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                      x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
                                       type: string
@@ -10718,7 +10366,9 @@ spec:
                                 timeout:
                                   default: 5s
                                   maxLength: 32
-                                  pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                                  pattern: >-
+                                    ^ *(0 *|(\d*\.?\d+
+                                    *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
                               x-kubernetes-validations:
@@ -10734,31 +10384,24 @@ spec:
                           description: Runs text with `sh`.
                           properties:
                             env:
-                              description: Environment variables. A step that uses a Secret keeps no output.
                               items:
                                 properties:
                                   name:
-                                    description: The variable's name.
                                     maxLength: 128
                                     pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                     type: string
                                   value:
-                                    description: Rendered.
                                     maxLength: 16384
                                     type: string
                                   valueFrom:
-                                    description: Takes the value from a Secret.
                                     properties:
                                       secretKeyRef:
-                                        description: One key of a Secret.
                                         properties:
                                           key:
-                                            description: The key.
                                             maxLength: 253
                                             minLength: 1
                                             type: string
                                           name:
-                                            description: The object's name, in the same namespace.
                                             maxLength: 253
                                             pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                             type: string
@@ -10778,12 +10421,10 @@ spec:
                               maxItems: 64
                               type: array
                             expect:
-                              description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                               maxLength: 4096
                               minLength: 1
                               type: string
                             run:
-                              description: "Literal text, never rendered: pass values through `env`."
                               maxLength: 65536
                               minLength: 1
                               type: string
@@ -10794,7 +10435,6 @@ spec:
                           description: Acts on a systemd unit.
                           properties:
                             action:
-                              description: "`Restart` and `Stop` succeed only once the old process has gone."
                               enum:
                               - Restart
                               - Reload
@@ -10802,7 +10442,6 @@ spec:
                               - Stop
                               type: string
                             unit:
-                              description: The unit's name. Rendered.
                               maxLength: 1024
                               minLength: 1
                               type: string
@@ -10813,7 +10452,9 @@ spec:
                         timeout:
                           description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         uncordonNode:
                           description: "Lifts the cordon of `drainNode`, and no other. Write `uncordonNode: {}`."
@@ -10825,10 +10466,10 @@ spec:
                           properties:
                             attempts:
                               default: 3
-                              format: int64
                               maximum: 10.0
                               minimum: 1.0
-                              type: integer
+                              pattern: ^([1-9]\d{0,0}|10)$
+                              x-kubernetes-int-or-string: true
                             command:
                               properties:
                                 argv:
@@ -10997,10 +10638,10 @@ spec:
                                   properties:
                                     attempts:
                                       default: 3
-                                      format: int64
                                       maximum: 10.0
                                       minimum: 1.0
-                                      type: integer
+                                      pattern: ^([1-9]\d{0,0}|10)$
+                                      x-kubernetes-int-or-string: true
                                     command:
                                       properties:
                                         argv:
@@ -11129,10 +10770,11 @@ spec:
                                           maxLength: 1024
                                           type: string
                                         port:
-                                          format: int64
                                           maximum: 65535.0
                                           minimum: 1.0
-                                          type: integer
+                                          pattern: >-
+                                            ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                          x-kubernetes-int-or-string: true
                                         send:
                                           maxLength: 4096
                                           type: string
@@ -11142,7 +10784,9 @@ spec:
                                     timeout:
                                       default: 5s
                                       maxLength: 32
-                                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                                      pattern: >-
+                                        ^ *(0 *|(\d*\.?\d+
+                                        *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                       type: string
                                   type: object
                                   x-kubernetes-validations:
@@ -11157,7 +10801,9 @@ spec:
                             stableFor:
                               default: 0s
                               maxLength: 32
-                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                              pattern: >-
+                                ^ *(0 *|(\d*\.?\d+
+                                *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                             systemd:
                               properties:
@@ -11174,10 +10820,11 @@ spec:
                                   maxLength: 1024
                                   type: string
                                 port:
-                                  format: int64
                                   maximum: 65535.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: >-
+                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                  x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
                                   type: string
@@ -11187,7 +10834,9 @@ spec:
                             timeout:
                               default: 5s
                               maxLength: 32
-                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                              pattern: >-
+                                ^ *(0 *|(\d*\.?\d+
+                                *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
                           x-kubernetes-validations:
@@ -11217,10 +10866,10 @@ spec:
                       attempts:
                         default: 3
                         description: How often it is tried before it counts as failing.
-                        format: int64
                         maximum: 10.0
                         minimum: 1.0
-                        type: integer
+                        pattern: ^([1-9]\d{0,0}|10)$
+                        x-kubernetes-int-or-string: true
                       command:
                         description: >-
                           Runs a read-only command over SSH. Without `expect`, passes on exit code 0.
@@ -11435,10 +11084,10 @@ spec:
                             properties:
                               attempts:
                                 default: 3
-                                format: int64
                                 maximum: 10.0
                                 minimum: 1.0
-                                type: integer
+                                pattern: ^([1-9]\d{0,0}|10)$
+                                x-kubernetes-int-or-string: true
                               command:
                                 properties:
                                   argv:
@@ -11567,10 +11216,11 @@ spec:
                                     maxLength: 1024
                                     type: string
                                   port:
-                                    format: int64
                                     maximum: 65535.0
                                     minimum: 1.0
-                                    type: integer
+                                    pattern: >-
+                                      ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                    x-kubernetes-int-or-string: true
                                   send:
                                     maxLength: 4096
                                     type: string
@@ -11580,7 +11230,9 @@ spec:
                               timeout:
                                 default: 5s
                                 maxLength: 32
-                                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                                pattern: >-
+                                  ^ *(0 *|(\d*\.?\d+
+                                  *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                 type: string
                             type: object
                             x-kubernetes-validations:
@@ -11616,10 +11268,11 @@ spec:
                             type: string
                           port:
                             description: The port to connect to.
-                            format: int64
                             maximum: 65535.0
                             minimum: 1.0
-                            type: integer
+                            pattern: >-
+                              ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                            x-kubernetes-int-or-string: true
                           send:
                             description: Text to send once connected. Rendered.
                             maxLength: 4096
@@ -11631,7 +11284,9 @@ spec:
                         default: 5s
                         description: How long one attempt may take.
                         maxLength: 32
-                        pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                        pattern: >-
+                          ^ *(0 *|(\d*\.?\d+
+                          *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                         type: string
                     type: object
                     x-kubernetes-validations:
@@ -11644,7 +11299,9 @@ spec:
                 default: 0s
                 description: How long the checks at the end of `waitReady` must pass without a break.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                pattern: >-
+                  ^ *(0 *|(\d*\.?\d+
+                  *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                 type: string
               type:
                 default: Restart
@@ -11655,14 +11312,15 @@ spec:
                 - Bootstrap
                 type: string
               waitReady:
-                description: Steps before the fleet's checks are awaited.
+                description: >-
+                  Steps before the fleet's checks are awaited. `restart` describes the parts of a
+                  step.
                 items:
                   properties:
                     approval:
                       description: Waits for a person to approve.
                       properties:
                         message:
-                          description: What the person is asked. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -11680,7 +11338,6 @@ spec:
                       description: Runs a program, with no shell in between.
                       properties:
                         argv:
-                          description: The program and its arguments. Each is rendered alone and stays one argument.
                           items:
                             maxLength: 16384
                             type: string
@@ -11688,31 +11345,24 @@ spec:
                           minItems: 1
                           type: array
                         env:
-                          description: Environment variables. A step that uses a Secret keeps no output.
                           items:
                             properties:
                               name:
-                                description: The variable's name.
                                 maxLength: 128
                                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                 type: string
                               value:
-                                description: Rendered.
                                 maxLength: 16384
                                 type: string
                               valueFrom:
-                                description: Takes the value from a Secret.
                                 properties:
                                   secretKeyRef:
-                                    description: One key of a Secret.
                                     properties:
                                       key:
-                                        description: The key.
                                         maxLength: 253
                                         minLength: 1
                                         type: string
                                       name:
-                                        description: The object's name, in the same namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -11732,7 +11382,6 @@ spec:
                           maxItems: 64
                           type: array
                         expect:
-                          description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -11743,27 +11392,19 @@ spec:
                       description: "Cordons a Node, and evicts its pods. Write at least `drainNode: {}`."
                       properties:
                         deleteEmptyDirData:
-                          description: Also evicts pods that have an emptyDir volume, whose data is lost.
                           type: boolean
                         force:
-                          description: >-
-                            Also evicts pods that have no controller to replace them. Disruption budgets
-                            still apply.
                           type: boolean
                         waitForPods:
-                          description: Pods that are left to finish, and waited for.
                           properties:
                             matchExpressions:
-                              description: Further requirements, all of which must hold.
                               items:
                                 properties:
                                   key:
-                                    description: The label.
                                     maxLength: 317
                                     minLength: 1
                                     type: string
                                   operator:
-                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -11771,7 +11412,6 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 253
                                       type: string
@@ -11792,7 +11432,6 @@ spec:
                               additionalProperties:
                                 maxLength: 253
                                 type: string
-                              description: Labels that a host must have, with these values.
                               maxProperties: 32
                               type: object
                           type: object
@@ -11801,20 +11440,16 @@ spec:
                       description: Replaces a file atomically, if it differs.
                       properties:
                         backup:
-                          description: Where to keep a copy of the file that is replaced. Rendered.
                           maxLength: 4096
                           minLength: 1
                           type: string
                         configMapKeyRef:
-                          description: Takes the content from a ConfigMap, as it is when the operation starts.
                           properties:
                             key:
-                              description: The key.
                               maxLength: 253
                               minLength: 1
                               type: string
                             name:
-                              description: The object's name, in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -11823,34 +11458,27 @@ spec:
                           - name
                           type: object
                         content:
-                          description: The content.
                           maxLength: 262144
                           type: string
                         mode:
-                          description: "In octal and in quotes, as in `\"0644\"`. Rendered. Default: that of the old file, or else `\"0644\"`, and `\"0600\"` for a Secret."
                           maxLength: 256
                           minLength: 1
                           type: string
                         owner:
-                          description: "`user` or `user:group`. Rendered. Default: that of the old file."
                           maxLength: 256
                           minLength: 1
                           type: string
                         path:
-                          description: An absolute path, in a folder that exists. Rendered.
                           maxLength: 4096
                           minLength: 1
                           type: string
                         secretKeyRef:
-                          description: Takes the content from a Secret. The step then keeps no output.
                           properties:
                             key:
-                              description: The key.
                               maxLength: 253
                               minLength: 1
                               type: string
                             name:
-                              description: The object's name, in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               type: string
@@ -11859,12 +11487,8 @@ spec:
                           - name
                           type: object
                         template:
-                          description: Renders the content.
                           type: boolean
                         validate:
-                          description: >-
-                            A command that must accept the new file first. It gets the path in place of
-                            `%s`, or else last. Rendered.
                           items:
                             maxLength: 16384
                             type: string
@@ -11881,13 +11505,10 @@ spec:
                       description: Sends a request from the controller.
                       properties:
                         auth:
-                          description: A Secret with `username` and `password`, or with `token`.
                           properties:
                             secretRef:
-                              description: The Secret.
                               properties:
                                 name:
-                                  description: A Secret in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -11898,11 +11519,9 @@ spec:
                           - secretRef
                           type: object
                         body:
-                          description: Rendered.
                           maxLength: 65536
                           type: string
                         expect:
-                          description: "An expression over `status`, `body` and `json` that alone decides success. Default: a 2xx status."
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -11910,25 +11529,19 @@ spec:
                           additionalProperties:
                             maxLength: 4096
                             type: string
-                          description: Values are rendered.
                           maxProperties: 32
                           type: object
                         idempotent:
-                          description: Sending it twice does no harm, so it is sent again after a lost answer.
                           type: boolean
                         method:
                           default: GET
-                          description: The request's method.
                           pattern: ^[A-Z]{1,16}$
                           type: string
                         tls:
-                          description: A Secret with `ca.crt`, and with `tls.crt` and `tls.key` for mutual TLS.
                           properties:
                             secretRef:
-                              description: The Secret.
                               properties:
                                 name:
-                                  description: A Secret in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   type: string
@@ -11939,11 +11552,9 @@ spec:
                           - secretRef
                           type: object
                         url:
-                          description: Rendered. Redirects are not followed.
                           maxLength: 4096
                           type: string
                         urls:
-                          description: Tried in order; the first that passes wins. Rendered.
                           items:
                             maxLength: 4096
                             type: string
@@ -11975,7 +11586,6 @@ spec:
                       description: "Reboots the host, and waits for another boot id. Write `reboot: {}`."
                       properties:
                         argv:
-                          description: "The command that sets the reboot off. Rendered. Default: `[reboot]`."
                           items:
                             maxLength: 16384
                             type: string
@@ -11987,32 +11597,24 @@ spec:
                       description: Runs the step on other hosts of the fleet, where such steps run one at a time.
                       properties:
                         host:
-                          description: The name of a host of the fleet. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
                         mode:
-                          description: "`Any` one of them, which is the default, or `All`."
                           enum:
                           - Any
                           - All
                           type: string
                         selector:
-                          description: >-
-                            Picks among the fleet's hosts that are not `outOfService`, the auxiliary ones
-                            included.
                           properties:
                             matchExpressions:
-                              description: Further requirements, all of which must hold.
                               items:
                                 properties:
                                   key:
-                                    description: The label.
                                     maxLength: 317
                                     minLength: 1
                                     type: string
                                   operator:
-                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -12020,7 +11622,6 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: For `In` and `NotIn`.
                                     items:
                                       maxLength: 253
                                       type: string
@@ -12041,21 +11642,17 @@ spec:
                               additionalProperties:
                                 maxLength: 253
                                 type: string
-                              description: Labels that a host must have, with these values.
                               maxProperties: 32
                               type: object
                           type: object
                         where:
-                          description: >-
-                            Only those for which this probe passes. It has no `runOn`, and sees each of
-                            them as `host`.
                           properties:
                             attempts:
                               default: 3
-                              format: int64
                               maximum: 10.0
                               minimum: 1.0
-                              type: integer
+                              pattern: ^([1-9]\d{0,0}|10)$
+                              x-kubernetes-int-or-string: true
                             command:
                               properties:
                                 argv:
@@ -12184,10 +11781,11 @@ spec:
                                   maxLength: 1024
                                   type: string
                                 port:
-                                  format: int64
                                   maximum: 65535.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: >-
+                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                  x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
                                   type: string
@@ -12197,7 +11795,9 @@ spec:
                             timeout:
                               default: 5s
                               maxLength: 32
-                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                              pattern: >-
+                                ^ *(0 *|(\d*\.?\d+
+                                *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
                           x-kubernetes-validations:
@@ -12213,31 +11813,24 @@ spec:
                       description: Runs text with `sh`.
                       properties:
                         env:
-                          description: Environment variables. A step that uses a Secret keeps no output.
                           items:
                             properties:
                               name:
-                                description: The variable's name.
                                 maxLength: 128
                                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                                 type: string
                               value:
-                                description: Rendered.
                                 maxLength: 16384
                                 type: string
                               valueFrom:
-                                description: Takes the value from a Secret.
                                 properties:
                                   secretKeyRef:
-                                    description: One key of a Secret.
                                     properties:
                                       key:
-                                        description: The key.
                                         maxLength: 253
                                         minLength: 1
                                         type: string
                                       name:
-                                        description: The object's name, in the same namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                         type: string
@@ -12257,12 +11850,10 @@ spec:
                           maxItems: 64
                           type: array
                         expect:
-                          description: "An expression over `exitCode`, `stdout` and `json` that alone decides success. Default: exit code 0."
                           maxLength: 4096
                           minLength: 1
                           type: string
                         run:
-                          description: "Literal text, never rendered: pass values through `env`."
                           maxLength: 65536
                           minLength: 1
                           type: string
@@ -12273,7 +11864,6 @@ spec:
                       description: Acts on a systemd unit.
                       properties:
                         action:
-                          description: "`Restart` and `Stop` succeed only once the old process has gone."
                           enum:
                           - Restart
                           - Reload
@@ -12281,7 +11871,6 @@ spec:
                           - Stop
                           type: string
                         unit:
-                          description: The unit's name. Rendered.
                           maxLength: 1024
                           minLength: 1
                           type: string
@@ -12292,7 +11881,9 @@ spec:
                     timeout:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                      pattern: >-
+                        ^ *(0 *|(\d*\.?\d+
+                        *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
                       description: "Lifts the cordon of `drainNode`, and no other. Write `uncordonNode: {}`."
@@ -12304,10 +11895,10 @@ spec:
                       properties:
                         attempts:
                           default: 3
-                          format: int64
                           maximum: 10.0
                           minimum: 1.0
-                          type: integer
+                          pattern: ^([1-9]\d{0,0}|10)$
+                          x-kubernetes-int-or-string: true
                         command:
                           properties:
                             argv:
@@ -12476,10 +12067,10 @@ spec:
                               properties:
                                 attempts:
                                   default: 3
-                                  format: int64
                                   maximum: 10.0
                                   minimum: 1.0
-                                  type: integer
+                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  x-kubernetes-int-or-string: true
                                 command:
                                   properties:
                                     argv:
@@ -12608,10 +12199,11 @@ spec:
                                       maxLength: 1024
                                       type: string
                                     port:
-                                      format: int64
                                       maximum: 65535.0
                                       minimum: 1.0
-                                      type: integer
+                                      pattern: >-
+                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                      x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
                                       type: string
@@ -12621,7 +12213,9 @@ spec:
                                 timeout:
                                   default: 5s
                                   maxLength: 32
-                                  pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                                  pattern: >-
+                                    ^ *(0 *|(\d*\.?\d+
+                                    *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
                               x-kubernetes-validations:
@@ -12636,7 +12230,9 @@ spec:
                         stableFor:
                           default: 0s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
                           properties:
@@ -12653,10 +12249,11 @@ spec:
                               maxLength: 1024
                               type: string
                             port:
-                              format: int64
                               maximum: 65535.0
                               minimum: 1.0
-                              type: integer
+                              pattern: >-
+                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                              x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
                               type: string
@@ -12666,7 +12263,9 @@ spec:
                         timeout:
                           default: 5s
                           maxLength: 32
-                          pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                          pattern: >-
+                            ^ *(0 *|(\d*\.?\d+
+                            *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
                       x-kubernetes-validations:
@@ -12759,20 +12358,21 @@ spec:
               approveAfterBatches:
                 description: Batch numbers, from 1, after which it waits for a person.
                 items:
-                  format: int64
                   maximum: 65535.0
                   minimum: 1.0
-                  type: integer
+                  pattern: >-
+                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                  x-kubernetes-int-or-string: true
                 maxItems: 64
                 type: array
               batchSize:
                 default: 1
                 description: "How many hosts go together: up to 1,000, or a percentage of the targets."
-                maxLength: 4
+                maxLength: 16
+                maximum: 10000.0
+                minimum: 0.0
+                pattern: ^ *((0|[1-9]\d{0,1}|100) *%|0|[1-9]\d{0,3}|10000) *$
                 x-kubernetes-int-or-string: true
-                x-kubernetes-validations:
-                - message: must be a number of hosts up to 10000, or a whole percentage such as "10%"
-                  rule: "type(self) == int ? self >= 0 && self <= 10000 : self.matches('^(100|[1-9]?[0-9])%$')"
               cancel:
                 default: false
                 description: "Ends the operation: no drain or restart starts, and hosts that have restarted finish."
@@ -12850,27 +12450,26 @@ spec:
                   type: string
                 maxItems: 10000
                 type: array
+                x-kubernetes-list-type: set
                 x-kubernetes-validations:
                 - message: hosts must name at least one host; ["*"] is the whole fleet
                   rule: size(self) > 0
-                - message: "hosts must be unique: a host is listed twice"
-                  rule: "size(self.transformMapEntry(index, host, {host: index})) == size(self)"
               maxFailures:
                 default: 0
                 description: "How many hosts may fail before it halts: a number, or a percentage of the targets. They stay held and keep counting. An unknown outcome always halts."
-                maxLength: 4
+                maxLength: 16
+                maximum: 10000.0
+                minimum: 0.0
+                pattern: ^ *((0|[1-9]\d{0,1}|100) *%|0|[1-9]\d{0,3}|10000) *$
                 x-kubernetes-int-or-string: true
-                x-kubernetes-validations:
-                - message: must be a number of hosts up to 10000, or a whole percentage such as "10%"
-                  rule: "type(self) == int ? self >= 0 && self <= 10000 : self.matches('^(100|[1-9]?[0-9])%$')"
               maxUnavailable:
                 default: 1
                 description: "How many hosts of the whole fleet may be unavailable, counting those that were down already and those of other operations: a number, or a percentage of the fleet."
-                maxLength: 4
+                maxLength: 16
+                maximum: 10000.0
+                minimum: 0.0
+                pattern: ^ *((0|[1-9]\d{0,1}|100) *%|0|[1-9]\d{0,3}|10000) *$
                 x-kubernetes-int-or-string: true
-                x-kubernetes-validations:
-                - message: must be a number of hosts up to 10000, or a whole percentage such as "10%"
-                  rule: "type(self) == int ? self >= 0 && self <= 10000 : self.matches('^(100|[1-9]?[0-9])%$')"
               onBlocked:
                 default: Halt
                 description: "When a budget or gate stops it. `Halt`: wait for a decision. `Wait`: go on once it allows."
@@ -12921,11 +12520,11 @@ spec:
               ramp:
                 description: The sizes of the first batches, as in `[1, "10%"]`.
                 items:
-                  maxLength: 4
+                  maxLength: 16
+                  maximum: 10000.0
+                  minimum: 0.0
+                  pattern: ^ *((0|[1-9]\d{0,1}|100) *%|0|[1-9]\d{0,3}|10000) *$
                   x-kubernetes-int-or-string: true
-                  x-kubernetes-validations:
-                  - message: must be a number of hosts up to 10000, or a whole percentage such as "10%"
-                    rule: "type(self) == int ? self >= 0 && self <= 10000 : self.matches('^(100|[1-9]?[0-9])%$')"
                 maxItems: 16
                 type: array
               runKey:
@@ -12990,7 +12589,9 @@ spec:
                 default: 0s
                 description: After each batch, its hosts and the gates must stay healthy this long.
                 maxLength: 32
-                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                pattern: >-
+                  ^ *(0 *|(\d*\.?\d+
+                  *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                 type: string
               startDeadline:
                 description: If no host has begun by this time, none does, and the operation fails.
@@ -13025,15 +12626,15 @@ spec:
             - message: maxUnavailable must be at least 1
               rule: "type(self.maxUnavailable) == int ? self.maxUnavailable >= 1 : self.maxUnavailable != '0%'"
             - message: "batchSize must not exceed maxUnavailable: such a batch could never fit the budget"
-              rule: "(type(self.batchSize) == int) != (type(self.maxUnavailable) == int) || (type(self.batchSize) == int ? self.batchSize <= self.maxUnavailable : size(self.batchSize) < size(self.maxUnavailable) || (size(self.batchSize) == size(self.maxUnavailable) && self.batchSize <= self.maxUnavailable))"
+              rule: "(type(self.batchSize) == int) != (type(self.maxUnavailable) == int) || (type(self.batchSize) == int ? self.batchSize <= self.maxUnavailable : !(self.batchSize.endsWith('%') && !self.batchSize.endsWith(' %') && !self.batchSize.startsWith(' ') && self.maxUnavailable.endsWith('%') && !self.maxUnavailable.endsWith(' %') && !self.maxUnavailable.startsWith(' ')) || size(self.batchSize) < size(self.maxUnavailable) || (size(self.batchSize) == size(self.maxUnavailable) && self.batchSize <= self.maxUnavailable))"
             - message: each size in ramp must be at least 1, and exceed neither maxUnavailable nor 1000
-              rule: "!has(self.ramp) || self.ramp.all(step, (type(step) == int ? step >= 1 && step <= 1000 : step != '0%') && ((type(step) == int) != (type(self.maxUnavailable) == int) || (type(step) == int ? step <= self.maxUnavailable : size(step) < size(self.maxUnavailable) || (size(step) == size(self.maxUnavailable) && step <= self.maxUnavailable))))"
+              rule: "!has(self.ramp) || self.ramp.all(step, (type(step) == int ? step >= 1 && step <= 1000 : step != '0%') && ((type(step) == int) != (type(self.maxUnavailable) == int) || (type(step) == int ? step <= self.maxUnavailable : !(step.endsWith('%') && !step.endsWith(' %') && !step.startsWith(' ') && self.maxUnavailable.endsWith('%') && !self.maxUnavailable.endsWith(' %') && !self.maxUnavailable.startsWith(' ')) || size(step) < size(self.maxUnavailable) || (size(step) == size(self.maxUnavailable) && step <= self.maxUnavailable))))"
             - message: >-
                 under HostPinned, soak and approveAfterBatches apply to the ramp alone, so they
                 need one
               rule: >-
                 self.strategy != 'HostPinned' || (has(self.ramp) && size(self.ramp) > 0) ||
-                (duration(self.soak) == duration('0s') && !(has(self.approveAfterBatches) &&
+                (!self.soak.matches('[1-9]') && !(has(self.approveAfterBatches) &&
                 size(self.approveAfterBatches) > 0))
             - message: cancel cannot be taken back
               rule: self.cancel || !oldSelf.cancel
@@ -13044,7 +12645,7 @@ spec:
             - message: "procedure cannot be changed, added or removed: one object is one run, so create another"
               rule: "has(self.procedure) ? has(oldSelf.procedure) && self.procedure == oldSelf.procedure : !has(oldSelf.procedure)"
             - message: "hosts cannot be changed, added or removed: one object is one run, so create another"
-              rule: "has(self.hosts) ? has(oldSelf.hosts) && self.hosts == oldSelf.hosts : !has(oldSelf.hosts)"
+              rule: "has(self.hosts) ? has(oldSelf.hosts) && self.hosts.join(',') == oldSelf.hosts.join(',') : !has(oldSelf.hosts)"
             - message: "selector cannot be changed, added or removed: one object is one run, so create another"
               rule: "has(self.selector) ? has(oldSelf.selector) && self.selector == oldSelf.selector : !has(oldSelf.selector)"
             - message: "params cannot be changed, added or removed: one object is one run, so create another"
@@ -14095,7 +13696,9 @@ spec:
                   time:
                     additionalProperties:
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
+                      pattern: >-
+                        ^ *(0 *|(\d*\.?\d+
+                        *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     description: The time spent in each phase that has ended.
                     type: object

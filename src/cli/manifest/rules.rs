@@ -1,10 +1,9 @@
 //! The CEL rules of the CRDs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr};
-use cel::parser::Macro;
+use cel::extractors::This;
 use cel::{Context, Env, ExecutionError, Program};
 use serde_json::Value;
 
@@ -19,12 +18,10 @@ pub struct Rules {
 
 impl Rules {
     pub fn new() -> Result<Self, Failure> {
-        let mut environment = Env::stdlib();
-        environment.add_macro(map_keyed_by_item())?;
-        let environment = Arc::new(environment);
+        let environment = Arc::new(Env::stdlib());
         let mut root = Context::with_env(environment.clone());
         root.add_function("duration", microseconds)?;
-        root.add_function("distinctStrings", distinct_strings)?;
+        root.add_function("join", join)?;
         Ok(Self { environment, root, compiled: HashMap::new() })
     }
 
@@ -69,30 +66,13 @@ fn microseconds(text: Arc<String>) -> Result<i64, ExecutionError> {
     Ok(i64::try_from(duration.std().as_micros()).unwrap_or(i64::MAX))
 }
 
-fn distinct_strings(items: Arc<Vec<cel::Value>>) -> Result<cel::Value, ExecutionError> {
+fn join(
+    This(items): This<Arc<Vec<cel::Value>>>,
+    separator: Arc<String>,
+) -> Result<cel::Value, ExecutionError> {
     let text = |item: &cel::Value| match item {
         cel::Value::String(text) => Ok(text.to_string()),
-        _ => Err(ExecutionError::function_error("transformMapEntry", "only strings can be keys here")),
+        _ => Err(ExecutionError::function_error("join", "it takes a list of strings")),
     };
-    let distinct = items.iter().map(text).collect::<Result<HashSet<_>, _>>()?;
-    Ok(distinct.into_iter().collect::<Vec<_>>().into())
-}
-
-/// The library lacks `list.transformMapEntry(i, item, {item: ...})`. The CRDs only count its keys, to find a
-/// repeat, so it becomes the list of those keys. Any other use is left to fail as an unknown function.
-fn map_keyed_by_item() -> Macro {
-    Macro::receiver("transformMapEntry", 3, |helper, list, args| {
-        let [_, item, IdedExpr { expr: Expr::Map(map), .. }] = args.as_slice() else { return Ok(None) };
-        let is_keyed =
-            |entry: &EntryExpr| matches!(entry, EntryExpr::MapEntry(entry) if entry.key.expr == item.expr);
-        if map.entries.len() != 1 || !is_keyed(&map.entries[0].expr) {
-            return Ok(None);
-        }
-        let args = list.take().into_iter().collect();
-        Ok(Some(helper.next_expr(Expr::Call(CallExpr {
-            func_name: "distinctStrings".into(),
-            target: None,
-            args,
-        }))))
-    })
+    Ok(items.iter().map(text).collect::<Result<Vec<_>, _>>()?.join(&separator).into())
 }

@@ -7,8 +7,11 @@ use serde::Serialize;
 use super::actions::{Renderer, terms};
 use super::health::Today;
 use super::review::{Planned, ReviewedFleet};
-use crate::api::{Duration, Probe, StepPhase, Strategy, Strings, selects};
-use crate::plan::{Fleet, Host, NODE_READY, NODE_SCHEDULABLE, Pace, Plan, Stage};
+use crate::api::{Duration, Probe, StepPhase, Strategy, Strings, Time, selects};
+use crate::cli::words::now;
+use crate::plan::{Fleet, Host, NODE_READY, NODE_SCHEDULABLE, Pace, Plan, Schedule, Stage, instant};
+
+const OPENINGS: usize = 3;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,6 +23,8 @@ pub struct FleetOutline {
     pub gates: Vec<Item>,
     pub budgets: Vec<String>,
     pub windows: Vec<String>,
+    /// For each window.
+    pub openings: Vec<Vec<Opening>>,
     pub today: Vec<String>,
 }
 
@@ -43,6 +48,13 @@ pub struct OperationOutline {
     pub skipped: Vec<String>,
     pub steps: Vec<Item>,
     pub today: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Opening {
+    pub at: Time,
+    /// In the window's time zone.
+    pub local: String,
 }
 
 /// A check, a gate or a step.
@@ -103,8 +115,16 @@ pub fn of_fleet(reviewed: &ReviewedFleet, today: Option<&Today>, only: &[String]
             .iter()
             .map(|it| format!("from \"{}\" in {}, for {}", it.start, it.time_zone, it.duration))
             .collect(),
+        openings: fleet.windows.schedules().iter().map(openings).collect(),
         today: today.map(|today| today.of_fleet(fleet)).unwrap_or_default(),
     }
+}
+
+fn openings(schedule: &Schedule) -> Vec<Opening> {
+    let starts = schedule.starts_after(now()).take(OPENINGS);
+    starts
+        .map(|start| Opening { at: instant(&start), local: start.strftime("%a %F %R").to_string() })
+        .collect()
 }
 
 pub fn of_operation(

@@ -53,9 +53,18 @@ impl Page {
             ),
             self.section("Gates, before each batch and after the last", self.items(&fleet.gates, 0)),
             self.section("Budgets", self.entries(4, &fleet.budgets)),
-            self.section("Windows", self.entries(4, &fleet.windows)),
+            self.section("Windows", self.windows(fleet)),
             self.section("Today", self.entries(4, &fleet.today)),
         ]
+    }
+
+    fn windows(&self, fleet: &FleetOutline) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (window, openings) in fleet.windows.iter().zip(&fleet.openings) {
+            lines.extend(self.screen.wrap(4, window));
+            lines.extend(openings.iter().map(|it| format!("      opens {} ({})", it.local, it.at)));
+        }
+        lines
     }
 
     fn operation(&self, it: &OperationOutline) -> Vec<Vec<String>> {

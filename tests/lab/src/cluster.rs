@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::{Address, Folder, Key, Kubectl, Network, Process, tool};
+use crate::{Address, Folder, Key, Kubectl, Network, Process, fetch_servers, tool, wait_until};
 
 const API_PORT: u16 = 16443;
 /// Sockets in the cluster's private folder, because etcd asks nobody for a password.
@@ -27,6 +27,7 @@ pub struct Cluster {
     namespaces: AtomicUsize,
     service_account_key: Key,
     place: Place,
+    version: Option<String>,
     folder: Folder,
 }
 
@@ -45,8 +46,8 @@ impl Place {
         }
     }
 
-    fn api_server(&self) -> Result<Command> {
-        let (program, socket) = (tool("kube-apiserver")?, self.socket());
+    fn api_server(&self, program: PathBuf) -> Result<Command> {
+        let socket = self.socket();
         let (mut command, bind, flags) = match self {
             Self::Loopback(_) => (Command::new(program), socket.ip(), &[][..]),
             Self::Switch(network, flags) => (network.switch().command(program), [0; 4].into(), &flags[..]),
@@ -71,21 +72,26 @@ pub struct Request {
 impl Cluster {
     /// Takes seconds, so tests share one and take a namespace each.
     pub fn start() -> Result<Self> {
-        Self::start_at(Place::Loopback(Address::any()?), &[NO_FSYNC])
+        Self::start_at(Place::Loopback(Address::any()?), chosen_kubernetes(), &[NO_FSYNC])
+    }
+
+    /// `version` is a minor one, such as `1.29`. It is fetched the first time.
+    pub fn start_version(version: &str) -> Result<Self> {
+        Self::start_at(Place::Loopback(Address::any()?), Some(version.into()), &[NO_FSYNC])
     }
 
     /// With an etcd that syncs each write, as one in production does.
     pub fn start_durable() -> Result<Self> {
-        Self::start_at(Place::Loopback(Address::any()?), &[])
+        Self::start_at(Place::Loopback(Address::any()?), None, &[])
     }
 
     pub(crate) fn start_on(network: &Network, flags: Vec<String>) -> Result<Self> {
         // With the address of the Service `kubernetes`, the switch answers pods without a proxy.
         network.switch().run("ip address add 10.0.0.1/32 dev lo")?;
-        Self::start_at(Place::Switch(network.clone(), flags), &[NO_FSYNC])
+        Self::start_at(Place::Switch(network.clone(), flags), None, &[NO_FSYNC])
     }
 
-    fn start_at(place: Place, etcd_flags: &[&str]) -> Result<Self> {
+    fn start_at(place: Place, version: Option<String>, etcd_flags: &[&str]) -> Result<Self> {
         let folder = Folder::new("cluster")?;
         write_credentials(&folder, place.socket())?;
         let audit = json!({
@@ -116,6 +122,7 @@ impl Cluster {
             namespaces: AtomicUsize::new(0),
             service_account_key: Key::generate(&["-t", "ecdsa", "-m", "PEM"])?,
             place,
+            version,
             folder,
         };
         cluster.start_api_server()?;
@@ -124,7 +131,7 @@ impl Cluster {
 
     /// Adds garbage collection and the deletion of namespaces.
     pub fn with_controller_manager(mut self) -> Result<Self> {
-        let mut command = Command::new(tool("kube-controller-manager")?);
+        let mut command = Command::new(self.program("kube-controller-manager")?);
         command
             .args(["--kubeconfig=admin.kubeconfig", "--secure-port=0", "--leader-elect=false"])
             .arg("--controllers=garbage-collector-controller,namespace-controller");
@@ -132,6 +139,12 @@ impl Cluster {
         process.wait_until_ready(|| process.log().contains("Started controller"))?;
         self.controller_manager = Some(process);
         Ok(self)
+    }
+
+    fn program(&self, name: &str) -> Result<PathBuf> {
+        let Some(version) = &self.version else { return tool(name) };
+        let server = format!("kubernetes-{version}");
+        Ok(fetch_servers(&[&server])?.join(&server).join("bin").join(name))
     }
 
     /// Kills the API server. etcd keeps its data.
@@ -143,7 +156,7 @@ impl Cluster {
     pub fn start_api_server(&mut self) -> Result<()> {
         self.stop_api_server();
         let key = self.service_account_key.path();
-        let mut command = self.place.api_server()?;
+        let mut command = self.place.api_server(self.program("kube-apiserver")?)?;
         command
             // Memory is traded for time: it takes more of the processor than any other part.
             .env("GOGC", "400")
@@ -167,7 +180,19 @@ impl Cluster {
     pub fn install_crds(&self, file: &Path) -> Result<()> {
         let file = file.to_str().context("the path is not UTF-8")?;
         self.admin.run(&["apply", "--server-side", "-f", file])?;
-        self.admin.run(&["wait", "--for=condition=Established", "--timeout=2m", "-f", file]).map(drop)
+        self.wait_for_crds();
+        Ok(())
+    }
+
+    /// `kubectl wait` fails on a CRD that has no conditions yet.
+    pub fn wait_for_crds(&self) {
+        let each =
+            r#"-o=jsonpath={range .items[*]}{.status.conditions[?(@.type=="Established")].status},{end}"#;
+        wait_until("the CRDs to be established", || {
+            self.admin
+                .run(&["get", "crd", each])
+                .is_ok_and(|all| all.split_terminator(',').all(|it| it == "True"))
+        });
     }
 
     /// An administrator's kubectl, in the namespace `default`.
@@ -211,6 +236,11 @@ impl Cluster {
             .filter(|request| !["get", "list", "watch"].contains(&request.verb.as_str()))
             .collect()
     }
+}
+
+/// The minor version that `LAB_KUBERNETES` asks for, in place of the one that `make tools` installs.
+pub fn chosen_kubernetes() -> Option<String> {
+    std::env::var("LAB_KUBERNETES").ok()
 }
 
 fn write_credentials(folder: &Folder, server: SocketAddr) -> Result<()> {

@@ -21,7 +21,7 @@ mod wait;
 mod watch;
 
 pub use address::Address;
-pub use cluster::{Cluster, Request};
+pub use cluster::{Cluster, Request, chosen_kubernetes};
 pub use controller::Controller;
 pub use folder::Folder;
 pub use full_host::{BUSYBOX_IMAGE, FullHost, ImageTar, NodeCluster, fetch_servers};

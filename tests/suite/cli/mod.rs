@@ -7,6 +7,7 @@ mod corpus;
 mod deciding;
 mod golden;
 mod importing;
+mod openings;
 mod planning;
 mod running;
 mod screens;

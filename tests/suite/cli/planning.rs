@@ -18,7 +18,8 @@ fn plan(input: impl AsRef<[u8]>) -> Ran {
 fn it_shows_batches_numbers_budgets_gates_evidence_and_every_kind_of_action() {
     let ran = run(offline(&["plan", "-f", "tests/golden/valid.yaml"])).ends(0, &[]);
     assert!(!ran.out.contains("hunter2"));
-    assert_golden("plan-valid", &ran.out);
+    let date = regex::Regex::new(r"(\w{3} )?\d{4}-\d\d-\d\d").unwrap();
+    assert_golden("plan-valid", &date.replace_all(&ran.out, "<date>"));
     assert!(
         !run(offline(&["plan", "-o", "json", "-f", "tests/golden/valid.yaml"]))
             .ends(0, &[])

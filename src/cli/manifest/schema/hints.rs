@@ -58,17 +58,41 @@ pub fn for_choice(schema: &Value, value: &Value) -> Option<String> {
 /// The message, and a suggestion.
 pub fn for_pattern(schema: &Value, text: &str, pattern: Option<&Regex>) -> (String, Option<String>) {
     let wanted = match schema["pattern"].as_str().unwrap_or_default() {
-        _ if is_duration(schema) => "is not a duration such as 500ms, 30s or 1h30m".into(),
+        _ if is_duration(schema) => {
+            format!("is not a duration such as 500ms, 30s, 1h30m or 2d{}", doubt(text))
+        }
+        amount if amount.contains('%') => {
+            "is not a number of hosts up to 10000, or a whole percentage such as \"10%\"".into()
+        }
+        _ if schema["x-kubernetes-int-or-string"] == true => {
+            let bound = |keyword: &str| schema[keyword].as_f64().unwrap_or_default();
+            format!("is not a whole number from {} to {}", bound("minimum"), bound("maximum"))
+        }
         name if name.starts_with("^[a-z0-9]") => {
             "is not a name of lower-case letters and digits, joined by - or .".into()
         }
         other => format!("does not match {other}"),
     };
     let mut respellings =
-        [text.replace(' ', ""), text.to_lowercase().replace(['_', ' '], "-"), text.to_uppercase()]
-            .into_iter();
+        [text.trim().into(), text.to_lowercase().replace(['_', ' '], "-"), text.to_uppercase()].into_iter();
     let respelt = respellings.find(|text| pattern.is_some_and(|pattern| pattern.is_match(text)));
     (format!("{:?} {wanted}", head(text, 60)), respelt.map(|text| format!("did you mean `{text}`?")))
+}
+
+/// Why text that is nearly a duration could mean two things.
+fn doubt(text: &str) -> &'static str {
+    let units = || text.split(|c: char| !c.is_alphabetic());
+    if units().any(|unit| unit == "M") {
+        ": M could be minutes or months"
+    } else if units().any(|unit| unit.starts_with("mo") || unit.starts_with('y')) {
+        ": months and years have no one length, so count days"
+    } else if text.contains(':') {
+        ": with a colon it could be hours or minutes"
+    } else if text.trim_end().ends_with(|c: char| c.is_ascii_digit()) {
+        ": its last number has no unit"
+    } else {
+        ""
+    }
 }
 
 fn is_duration(schema: &Value) -> bool {

@@ -140,10 +140,11 @@ impl Validator {
                 self.check_rules(field, value, old.and_then(|old| old.get(name)), &pointer_to(pointer, name));
             }
         }
+        let old_items = old.and_then(Value::as_array).into_iter().flatten();
+        let old_items: HashMap<_, _> =
+            old_items.filter_map(|item| Some((bounds::key_of(schema, item)?, item))).collect();
         for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-            let key = bounds::key_of(schema, item);
-            let old = old.and_then(Value::as_array).filter(|_| key.is_some());
-            let old = old.and_then(|items| items.iter().find(|old| bounds::key_of(schema, old) == key));
+            let old = bounds::key_of(schema, item).and_then(|key| old_items.get(&key).copied());
             self.check_rules(&schema["items"], item, old, &format!("{pointer}/{index}"));
         }
         let is_sound = self.faults.len() == known;
