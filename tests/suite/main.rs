@@ -42,4 +42,5 @@ mod suspending;
 mod systems;
 mod tolerance;
 mod turns;
+mod values_in_code;
 mod windows;
