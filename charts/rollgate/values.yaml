@@ -50,6 +50,8 @@ dashboard:
   labels:
     grafana_dashboard: "1"
 
+# More variables, as in a container: HTTPS_PROXY and NO_PROXY, if the API server is behind a proxy.
+env: []
 resources:
   requests: {cpu: 50m, memory: 64Mi}
   limits: {memory: 512Mi}

@@ -47,12 +47,8 @@ pub struct Cluster {
 
 impl Cluster {
     pub async fn connect(options: &Options) -> Result<Self, Failure> {
-        let mut config = options.connection.config().await?;
-        config.connect_timeout = Some(Duration::from_secs(10));
-        let namespace = options.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = Client::try_from(config)
-            .map_err(|error| format!("the kubeconfig cannot be used: {error}; see whether kubectl can"))?;
+        let (client, server) = options.connection.open().await?;
+        let namespace = options.namespace.clone().unwrap_or_else(|| client.default_namespace().into());
         Ok(Self { client, namespace, server })
     }
 

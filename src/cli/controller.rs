@@ -73,7 +73,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 
 async fn serve(args: Args) -> Result<(), Failure> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let client = args.connection.client().await?;
+    let (client, _) = args.connection.open().await?;
     let (ready, metrics) = (Arc::new(AtomicBool::new(false)), Arc::new(Metrics::default()));
     if let Some(address) = args.listen {
         let listener = TcpListener::bind(address)

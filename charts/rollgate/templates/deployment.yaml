@@ -34,6 +34,9 @@ spec:
           env:
             - {name: RUST_LOG, value: {{ .Values.log.filter | quote }}}
             - {name: ROLLGATE_POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            {{- range .Values.env }}
+            - {{ toJson . }}
+            {{- end }}
           ports:
             - {name: http, containerPort: 8080}
           livenessProbe:

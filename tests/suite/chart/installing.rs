@@ -67,8 +67,10 @@ fn its_pod_meets_the_restricted_profile() {
     kubectl
         .run(&["label", "namespace", kubectl.namespace(), "pod-security.kubernetes.io/enforce=restricted"])
         .unwrap();
-    super::install_beside_others(&kubectl, json!({}));
+    let variable = json!({"name": "NO_PROXY", "value": "*"});
+    super::install_beside_others(&kubectl, json!({"env": [variable]}));
     let mut spec = kubectl.get(&["deployment/rollgate"]).unwrap()["spec"]["template"]["spec"].take();
+    assert!(items(&spec["containers"][0]["env"]).contains(&variable));
     let create = |name: &str, spec: &Value| {
         kubectl.apply(
             &json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}).to_string(),
