@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use base64::Engine;
 
-use crate::api::{Endpoint, KeyRef, Strings};
+use crate::api::{Endpoint, KeyRef};
 use crate::clock::Clock;
 use crate::host::nodes::Nodes;
 use crate::host::{Credentials, HttpRequest, Login, Machine, Sensitive, Tls, Transport};
@@ -25,6 +25,7 @@ pub struct Secrets(pub BTreeMap<String, Arc<Secret>>);
 
 // No `Debug`, so that it cannot reach a log.
 pub struct Secret {
+    pub uid: String,
     pub version: String,
     pub data: BTreeMap<String, Vec<u8>>,
     /// Made once, since `known_hosts` grows with the fleet and every request under way holds it.
@@ -32,8 +33,8 @@ pub struct Secret {
 }
 
 impl Secret {
-    pub fn new(version: String, data: BTreeMap<String, Vec<u8>>) -> Self {
-        Self { version, data, credentials: OnceLock::new() }
+    pub fn new(uid: String, version: String, data: BTreeMap<String, Vec<u8>>) -> Self {
+        Self { uid, version, data, credentials: OnceLock::new() }
     }
 }
 
@@ -105,14 +106,6 @@ impl Secrets {
             }
         }
         self
-    }
-
-    /// The versions of those that steps use.
-    pub fn versions<'a>(&self, needs: impl IntoIterator<Item = &'a SecretNeed>) -> Strings {
-        let of_steps = needs.into_iter().filter(|need| matches!(need.usage, Usage::Key(_) | Usage::File(_)));
-        of_steps
-            .filter_map(|need| Some((need.name.clone(), self.0.get(&need.name)?.version.clone())))
-            .collect()
     }
 
     pub fn value(&self, key: &KeyRef) -> Result<Sensitive, String> {
@@ -194,7 +187,7 @@ mod tests {
 
     fn read(known_hosts: &str) -> Secrets {
         let data = [("ssh-privatekey".into(), "key".into()), ("known_hosts".into(), known_hosts.into())];
-        Secrets([("ssh".into(), Arc::new(Secret::new("1".into(), data.into())))].into())
+        Secrets([("ssh".into(), Arc::new(Secret::new("a".into(), "1".into(), data.into())))].into())
     }
 
     #[test]

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Journal, Place, Release, Site, Strings, Time};
+use super::{Condition, Journal, Place, Release, Site, Strings, Time, UnavailableNodes};
 
 /// The fleet's health, and the ledger that all its operations share.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -18,6 +18,9 @@ pub struct FleetStatus {
     pub last_sweep_at: Option<Time>,
     /// The first 100 hosts that failed a check in that sweep.
     pub unavailable: Vec<Unhealthy>,
+    /// The Nodes that are not Ready, fail a check or are held. These go on counting if they leave the fleet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unavailable_nodes: Option<UnavailableNodes>,
     /// The ledger: hosts that an operation has taken out of service. They count against every budget.
     pub holds: Vec<Hold>,
     /// The highest epoch given to a hold.
@@ -36,6 +39,7 @@ impl Default for FleetStatus {
             counts: FleetCounts::default(),
             last_sweep_at: None,
             unavailable: Vec::new(),
+            unavailable_nodes: None,
             holds: Vec::new(),
             epoch: 0,
             grants: 0,
@@ -57,7 +61,7 @@ pub struct FleetCounts {
     pub held: usize,
     /// Those with an abandoned hold.
     pub abandoned: usize,
-    /// Nodes short of `expectedCount`.
+    /// Nodes that were deleted while unavailable, or that it is short of `expectedCount`.
     pub missing: usize,
 }
 

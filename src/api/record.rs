@@ -56,7 +56,7 @@ pub struct FrozenPlan {
     /// The parameters, defaults included.
     #[serde(default)]
     pub params: Strings,
-    /// The versions of the Secrets that steps use, by name.
+    /// A keyed digest of the data that steps use of each Secret, by name.
     #[serde(default)]
     pub secret_versions: Strings,
     /// The content of the ConfigMap keys that steps use, in base64, by `name/key`.

@@ -31,7 +31,7 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
     } else {
         let object = from_files(args, options)?;
         let nodes = match object.spec.nodes {
-            Some(_) => live_fleet::nodes(&Cluster::connect(options).await?, &object.spec).await?,
+            Some(_) => live_fleet::nodes(&Cluster::connect(options).await?, &object).await?,
             None => Vec::new(),
         };
         live_fleet::validated(&object, &nodes)?

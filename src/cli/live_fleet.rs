@@ -8,14 +8,15 @@ use kube::api::ListParams;
 
 use super::Failure;
 use super::cluster::Cluster;
-use crate::api::{HostFleet, HostFleetSpec, Lifecycle};
+use crate::api::{HostFleet, Lifecycle};
 use crate::clock::SystemClock;
 use crate::controller::kubernetes::nodes::{KubernetesNodes, convert};
+use crate::controller::kubernetes::read_secret;
 use crate::engine::{Coverage, LedgerMark, Sweep, SweepTask};
 use crate::host::Network;
-use crate::plan::{Fleet, NodeEntry, SecretNeed, members_among};
+use crate::plan::{Fleet, NodeEntry, Roster, SecretNeed};
 use crate::probe::sweep;
-use crate::reach::{Reach, Secret, Secrets};
+use crate::reach::{Reach, Secrets};
 
 pub fn validated(object: &HostFleet, nodes: &[NodeEntry]) -> Result<Arc<Fleet>, Failure> {
     Ok(Arc::new(
@@ -26,17 +27,25 @@ pub fn validated(object: &HostFleet, nodes: &[NodeEntry]) -> Result<Arc<Fleet>, 
 
 pub async fn fetch(cluster: &Cluster, name: &str) -> Result<Arc<Fleet>, Failure> {
     let object = cluster.get::<HostFleet>(name).await?;
-    validated(&object, &nodes(cluster, &object.spec).await?)
+    validated(&object, &nodes(cluster, &object).await?)
 }
 
-/// The cluster is asked only for a fleet that has Nodes.
-pub async fn nodes(cluster: &Cluster, fleet: &HostFleetSpec) -> Result<Vec<NodeEntry>, Failure> {
-    if fleet.nodes.is_none() {
+/// The cluster is asked only for a fleet that has Nodes. One from a file lacks the status, which the stored one lends.
+pub async fn nodes(cluster: &Cluster, fleet: &HostFleet) -> Result<Vec<NodeEntry>, Failure> {
+    if fleet.spec.nodes.is_none() {
         return Ok(Vec::new());
+    }
+    let mut fleet = fleet.clone();
+    if fleet.metadata.uid.is_none() {
+        let there = cluster.within(fleet.metadata.namespace.as_deref().unwrap_or(&cluster.namespace));
+        // Its CRD need not be installed yet.
+        fleet.status =
+            there.find::<HostFleet>(fleet.name()).await.ok().flatten().and_then(|stored| stored.status);
     }
     let all =
         cluster.ask(Api::<core::Node>::all(cluster.client.clone()).list(&ListParams::default())).await?;
-    Ok(members_among(all.into_iter().map(|node| convert::node(node).entry), fleet))
+    let sightings = all.into_iter().map(|node| convert::node(node).into_sighting()).collect();
+    Ok(Roster::new(&fleet, sightings, &[]).members)
 }
 
 pub async fn reach<'a>(
@@ -47,9 +56,7 @@ pub async fn reach<'a>(
     let (transport, mut secrets) = (Arc::new(Network::default()), Secrets::default());
     for need in needs {
         let secret = cluster.get::<core::Secret>(&need.name).await?;
-        let data = secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect();
-        let version = secret.metadata.resource_version.unwrap_or_default();
-        secrets.0.insert(need.name.clone(), Arc::new(Secret::new(version, data)));
+        secrets.0.insert(need.name.clone(), Arc::new(read_secret(secret)));
         secrets.vet(need, &*transport).await?;
     }
     let nodes = Arc::new(KubernetesNodes { client: cluster.client.clone(), own_pod: None });

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 
 use super::cache::{Cache, Transition};
 use super::fleets::KnownFleet;
@@ -29,6 +29,8 @@ pub struct Context {
     pub(super) metrics: Arc<Metrics>,
     pub(super) cache: Mutex<Cache>,
     pub(super) fleets: Mutex<BTreeMap<Key, KnownFleet>>,
+    /// Told of a fleet with Nodes. Until then, no right to watch them is needed.
+    pub(super) has_nodes: Notify,
     pub(super) wakes: mpsc::UnboundedSender<Key>,
     pub(super) announcements: mpsc::Sender<Announcement>,
 }

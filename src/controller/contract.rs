@@ -131,11 +131,13 @@ async fn a_record_is_created_once(user: &impl Fixture) {
 
 async fn the_watch_lists_and_then_follows(user: &impl Fixture) {
     let operation = create(user).await;
-    let mut changes = user.store().watch().map(|change| match change {
+    let is_of_objects = |change: &Change| std::future::ready(!matches!(change, Change::Access { .. }));
+    let mut changes = user.store().watch().filter(is_of_objects).map(|change| match change {
         Change::Applied(Object::Operation(operation)) => format!("{:?}", operation.state().phase),
         Change::Applied(object) => format!("{:?}", object.key().kind),
         Change::Deleted(key) => format!("{:?} deleted", key.kind),
         Change::Synced => "synced".into(),
+        other => format!("{other:?}"),
     });
     let mut listed: Vec<_> = changes.by_ref().take(3).collect().await;
     listed[..2].sort();

@@ -45,6 +45,7 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Result<N
     let (status, agenda) = decide_fleet(&FleetInputs {
         object: &object,
         fleet: fleet.as_deref().map_err(String::as_str),
+        unavailable_nodes: context.unavailable_nodes(&object),
         secrets: readable,
         gone: &gone,
         plans: &plans,

@@ -1,5 +1,6 @@
 //! Watching objects, running a pass over each that needs one, and carrying out what the engine decides.
 
+mod access;
 mod cache;
 mod context;
 #[cfg(test)]
@@ -11,6 +12,7 @@ mod last_draft;
 pub mod metrics;
 mod operation_pass;
 mod record_pass;
+mod step_secrets;
 pub mod store;
 mod tasks;
 mod triggers;
@@ -26,7 +28,7 @@ use tokio::task::JoinSet;
 
 use self::context::{Announcement, Context};
 use self::metrics::Metrics;
-use self::store::{Change, Key, Store};
+use self::store::{Change, Key, Object, Store};
 use crate::api::Duration;
 use crate::clock::Clock;
 use crate::host::Transport;
@@ -50,7 +52,9 @@ pub async fn run(
 ) {
     let (wakes, mut woken) = mpsc::unbounded_channel();
     let (announcements, announced) = mpsc::channel(QUEUED_EVENTS);
-    let mut changes = store.watch();
+    let access = Arc::new(access::Access::default());
+    metrics.show_access(&access);
+    let mut changes = store.watch().inspect(|change| access.take_note(change));
     let context = Context {
         store,
         transport,
@@ -59,6 +63,7 @@ pub async fn run(
         metrics,
         cache: Mutex::default(),
         fleets: Mutex::default(),
+        has_nodes: Notify::new(),
         wakes,
         announcements,
     };
@@ -81,19 +86,31 @@ pub async fn run(
                 biased;
                 Some(ended) = workers.running.join_next() => ended.into_iter().for_each(|key| workers.retire(key)),
                 Some(key) = woken.recv() => workers.wake(key),
-                Some(change) = changes.next() => context.update(|cache| apply(cache, change)),
+                Some(change) = changes.next() => match change {
+                    Change::Listed(objects) => take_in(&context, objects).into_iter().for_each(|key| workers.wake(key)),
+                    change => context.update(|cache| apply(cache, change)),
+                },
                 else => return,
             }
         }
     };
-    futures::join!(dispatch, publish(&*context.store, announced));
+    futures::join!(dispatch, publish(&*context.store, announced), context.follow_nodes());
+}
+
+/// All at once, so that no pass sees a part of a namespace.
+fn take_in(context: &Context, objects: Vec<Object>) -> Vec<Key> {
+    let (keys, mut cache) = (Vec::from_iter(objects.iter().map(Object::key)), context.cache());
+    keys.into_iter()
+        .zip(objects)
+        .filter_map(|(key, object)| cache.apply_watched(object).map(|_| key))
+        .collect()
 }
 
 fn apply(cache: &mut cache::Cache, change: Change) -> Option<cache::Transition> {
     match change {
         Change::Applied(object) => cache.apply_watched(object),
         Change::Deleted(key) => cache.remove(&key),
-        Change::Synced => None,
+        Change::Synced | Change::Listed(_) | Change::Access { .. } => None,
     }
 }
 

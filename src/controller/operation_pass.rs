@@ -8,6 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::Context;
 use super::fleets::LIST_NODES_EVERY;
 use super::last_draft::LastDraft;
+use super::step_secrets;
 use super::store::{Key, Kind, Object, StoreError};
 use super::worker::{Memory, Next};
 use crate::api::{HoldState, HostFleet, Lifecycle, ProcedureSpec, RollingOperation, Strings};
@@ -20,14 +21,8 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Result<N
     memory.attend_to(operation.id());
     let fleet_object = read_fleet(context, key, &operation).await?;
 
-    let mut reading = Reading {
-        context,
-        key,
-        operation: &operation,
-        secrets: Secrets::default(),
-        secret_versions: Strings::new(),
-        lacks_unwatched: false,
-    };
+    let mut reading =
+        Reading { context, key, operation: &operation, secrets: Secrets::default(), lacks_unwatched: false };
     let basis = reading.basis(fleet_object.as_deref(), memory).await?;
     let refreshed = match &basis {
         Ok((fleet, plan)) if asks_for_refresh(&operation) => {
@@ -38,15 +33,24 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Result<N
     let siblings: Vec<_> =
         context.cache().operations_beside(key).filter(|other| other.name() != key.name).cloned().collect();
 
-    let now = context.clock.now();
+    let plans = basis.iter().map(|(_, plan)| plan).chain(refreshed.iter().flatten());
+    let unchanged_secrets =
+        plans.flat_map(|plan| memory.step_secrets.unchanged(plan, &reading.secrets)).collect();
+
+    let (now, observations) = (context.clock.now(), memory.tasks.observations());
+    if basis.is_ok()
+        && context.doubts_nodes(&key.beside(Kind::Fleet, &operation.spec.fleet), &observations, now)
+    {
+        return Ok(Next::At(now));
+    }
     let Decided { status, ledger, agenda } = decide(&Inputs {
         operation: &operation,
         fleet_object: fleet_object.as_deref(),
         basis: basis.as_ref().map(|(fleet, plan)| (&**fleet, &**plan)).map_err(Clone::clone),
         refreshed: refreshed.as_ref().map(|plan| plan.as_deref().map_err(Clone::clone)),
-        secret_versions: &reading.secret_versions,
+        unchanged_secrets: &unchanged_secrets,
         siblings: &siblings,
-        observations: &memory.tasks.observations(),
+        observations: &observations,
         now,
     });
 
@@ -126,7 +130,6 @@ struct Reading<'a> {
     key: &'a Key,
     operation: &'a RollingOperation,
     secrets: Secrets,
-    secret_versions: Strings,
     /// The fault may lie in a Secret or a ConfigMap, whose mending no watch would show.
     lacks_unwatched: bool,
 }
@@ -229,8 +232,6 @@ impl Reading<'_> {
     async fn read_step_secrets(&mut self, procedure: &ProcedureSpec) -> Read<Strings> {
         let needs = procedure_secrets(procedure);
         valid!(self.read_secrets(&needs).await?);
-        let versions = self.secrets.versions(&needs);
-        self.secret_versions.extend(versions.clone());
-        Ok(Ok(versions))
+        Ok(Ok(step_secrets::versions(&needs, &self.secrets)))
     }
 }

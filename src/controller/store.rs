@@ -15,7 +15,7 @@ use crate::reach::Secret;
 /// Reads are live. Writes compare and swap the version of the object given, and may land though they fail.
 #[async_trait]
 pub trait Store: Send + Sync {
-    /// Every object, then `Synced`, then each change, however late. It never ends.
+    /// Every object of one namespace or more, then `Synced`, then each change, however late. It never ends.
     fn watch(&self) -> BoxStream<'static, Change>;
 
     async fn operation(&self, key: &Key) -> Result<Option<Arc<RollingOperation>>, StoreError>;
@@ -144,4 +144,12 @@ pub enum Change {
     Applied(Object),
     Deleted(Key),
     Synced,
+    /// All the objects of a namespace that was not listed before `Synced`.
+    Listed(Vec<Object>),
+    /// Whether a kind may be watched in a namespace, or in all of them as `*`. It may come at any time.
+    Access {
+        namespace: String,
+        kind: Kind,
+        refusal: Option<String>,
+    },
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::sync::Notify;
 
 use super::last_draft::LastDraft;
+use super::step_secrets::StepSecrets;
 use super::store::{Key, Kind, StoreError};
 use super::tasks::Tasks;
 use super::{Context, fleet_pass, operation_pass, record_pass};
@@ -26,6 +27,7 @@ pub struct Memory {
     pub last_draft: LastDraft,
     /// As last read. Each pass reads them again.
     pub secrets: Secrets,
+    pub step_secrets: StepSecrets,
     wake: Arc<Notify>,
 }
 
@@ -37,6 +39,7 @@ impl Memory {
             plan: None,
             last_draft: LastDraft::default(),
             secrets: Secrets::default(),
+            step_secrets: StepSecrets::default(),
             wake,
         }
     }

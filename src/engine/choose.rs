@@ -31,7 +31,7 @@ impl<'a> Running<'_, 'a> {
             !target.unchanged && !target.skipped && !self.status.cursor.taken.contains(*at)
         });
         left.filter_map(|(_, target)| self.fleet.inventory.get(&target.name))
-            .filter(|host| host.out_of_service.is_none())
+            .filter(|host| self.fleet.is_workable(host))
             .collect()
     }
 

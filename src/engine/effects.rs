@@ -130,11 +130,13 @@ impl Running<'_, '_> {
         would_disrupt(host) && self.now - host.since > FRESH
     }
 
-    /// A Secret of the step that is not the version that the plan froze.
+    /// A Secret of the step whose data is not what the plan froze.
     pub(super) fn changed_secret<'s>(&self, step: &'s Step) -> Option<&'s str> {
         let frozen = &self.plan.frozen.secret_versions;
-        step.secret_keys()
-            .map(|key| key.name.as_str())
-            .find(|name| frozen.get(*name) != self.inputs.secret_versions.get(*name))
+        step.secret_keys().map(|key| key.name.as_str()).find(|name| {
+            frozen
+                .get(*name)
+                .is_none_or(|it| !self.inputs.unchanged_secrets.contains(&((*name).into(), it.clone())))
+        })
     }
 }

@@ -44,6 +44,7 @@ mod turn;
 mod verdict;
 mod watch;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use self::agenda::*;
@@ -53,7 +54,7 @@ pub use self::reply::*;
 use self::roll::{Roll, Running};
 pub use self::task::*;
 pub use self::verdict::{awaits_a_person, standing};
-use crate::api::{FleetStatus, HostFleet, OperationStatus, RollingOperation, Strings, Time};
+use crate::api::{FleetStatus, HostFleet, OperationStatus, RollingOperation, Time};
 use crate::plan::{Fleet, Plan, Problem};
 
 pub struct Inputs<'a> {
@@ -64,8 +65,8 @@ pub struct Inputs<'a> {
     pub basis: Result<(&'a Fleet, &'a Plan), Problem>,
     /// A new plan, if a decision asks for one.
     pub refreshed: Option<Result<&'a Plan, Problem>>,
-    /// The versions that the steps' Secrets have now.
-    pub secret_versions: &'a Strings,
+    /// The names and frozen versions of those of the steps' Secrets whose data has not changed.
+    pub unchanged_secrets: &'a BTreeSet<(String, String)>,
     /// The namespace's other operations. They may be stale, so nothing unsafe rests on them.
     pub siblings: &'a [Arc<RollingOperation>],
     pub observations: &'a Observations,

@@ -1,14 +1,19 @@
 //! The seam between the controller and Kubernetes' Nodes, with the pods and volumes on them.
 
 use async_trait::async_trait;
+use futures::stream::BoxStream;
 
 use crate::api::{Strings, Time};
-use crate::plan::{Home, NodeEntry};
+use crate::plan::{Home, NodeEntry, Sighting, Vigour};
 
 /// Reads are live. A write may land though it fails.
 #[async_trait]
 pub trait Nodes: Send + Sync {
     async fn all(&self) -> Result<Vec<Node>, NodeError>;
+
+    /// Each Node that is not Ready, then each whose [`Vigour`] changes, and each that goes as it last was.
+    /// It may be late, and may miss some.
+    fn watch(&self) -> BoxStream<'static, Node>;
 
     async fn node(&self, name: &str) -> Result<Option<Node>, NodeError>;
 
@@ -44,14 +49,33 @@ pub enum NodeError {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub entry: NodeEntry,
+    pub uid: String,
     pub version: String,
     /// Why it is not Ready.
     pub ailment: Option<String>,
+    /// It is being removed, and was Ready when that began.
+    pub is_leaving: bool,
     pub boot_id: String,
     pub cordon: Option<Cordon>,
+    /// In whole seconds, and no earlier than the truth, if it is known.
+    pub cordoned_at: Option<Time>,
     /// Names the last drain that began on it, or was closed.
     pub drain: Option<String>,
     pub attached_volumes: Vec<String>,
+}
+
+impl Node {
+    pub fn vigour(&self) -> Vigour {
+        match self.ailment {
+            _ if self.is_leaving => Vigour::Leaving,
+            Some(_) => Vigour::Ailing,
+            None => Vigour::Ready,
+        }
+    }
+
+    pub fn into_sighting(self) -> Sighting {
+        Sighting { vigour: self.vigour(), entry: self.entry }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -86,6 +110,8 @@ pub struct Pod {
     pub is_terminating: bool,
     pub has_empty_dir: bool,
     pub tolerates_cordon: bool,
+    /// Whoever made it named its Node, so no scheduler was asked.
+    pub is_pinned: bool,
     pub claims: Vec<String>,
 }
 
@@ -107,7 +133,20 @@ impl std::fmt::Display for Pod {
 
 #[cfg(test)]
 pub mod contract {
+    use futures::StreamExt;
+
     use super::*;
+
+    /// The watch shows a Node that has been deleted as it last was.
+    pub async fn check_watch(nodes: &dyn Nodes, ailing: &str, delete: impl FnOnce()) {
+        let (mut changes, last) = (nodes.watch(), nodes.node(ailing).await.unwrap().unwrap());
+        assert_eq!(last.vigour(), Vigour::Ailing);
+        assert_eq!(changes.next().await.as_ref(), Some(&last));
+        delete();
+        let gone = changes.next().await.unwrap();
+        assert_eq!((gone.vigour(), gone.entry), (Vigour::Ailing, last.entry));
+        assert_eq!(nodes.node(ailing).await, Ok(None));
+    }
 
     /// What real and simulated Nodes must both show, given one that has a single pod.
     pub async fn check(nodes: &dyn Nodes, name: &str) {

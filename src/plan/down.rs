@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::Host;
+use super::{Host, NODE_DELETED};
 use crate::api::{Hold, HoldState};
 
 /// A check or gate that did not pass.
@@ -65,6 +65,9 @@ impl fmt::Display for Down<'_> {
             Self::OutOfService(host) => {
                 write!(f, "{name} is out of service")?;
                 host.out_of_service.iter().try_for_each(|reason| write!(f, " ({reason})"))
+            }
+            Self::Failing(_, [failure, ..], _) if failure.message == NODE_DELETED => {
+                write!(f, "{name} is missing ({NODE_DELETED})")
             }
             Self::Failing(_, failures, _) => {
                 write!(f, "{name} fails check")?;

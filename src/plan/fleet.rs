@@ -10,7 +10,7 @@ use super::{
     Down, Host, Inventory, Limit, NODE_CHECKS, NodeEntry, NodeHosts, SecretNeed, Unjoined, Windows, Within,
     fleet_secrets,
 };
-use crate::api::{Check, Duration, HostFleet, HostFleetSpec, Lifecycle, Ssh, Strings, selects};
+use crate::api::{Check, Departure, Duration, HostFleet, HostFleetSpec, Lifecycle, Ssh, Strings, selects};
 
 /// The name by which an operation overrides the fleet's windows.
 pub const WINDOWS: &str = "windows";
@@ -101,6 +101,16 @@ impl Fleet {
         self.nodes.names.contains(name)
     }
 
+    /// Whether a host may be given a turn.
+    pub fn is_workable(&self, host: &Host) -> bool {
+        host.out_of_service.is_none() && !self.nodes.departed.contains_key(&host.name)
+    }
+
+    /// Such a Node has no address to probe, and fails the checks that every Node has.
+    pub fn is_deleted_node(&self, name: &str) -> bool {
+        self.nodes.departed.get(name) == Some(&Departure::Deleted)
+    }
+
     /// With those that a Node has of itself.
     pub fn check_names(&self, host: &Host) -> impl Iterator<Item = &str> {
         let of_node = self.is_node(&host.name).then_some(NODE_CHECKS).into_iter().flatten();
@@ -108,7 +118,8 @@ impl Fleet {
     }
 
     pub fn checks_of(&self, host: &Host) -> impl Iterator<Item = &Check> {
-        self.spec.checks.iter().filter(|check| selects(&check.selector, &host.labels))
+        let checks = if self.is_deleted_node(&host.name) { &[] } else { &*self.spec.checks };
+        checks.iter().filter(|check| selects(&check.selector, &host.labels))
     }
 
     pub fn scope(&self, host: Option<&Host>) -> Scope {
@@ -165,6 +176,7 @@ impl Fleet {
                 |host: &Host| self.check_names(host).any(|name| budget.checks.iter().any(|it| it == name));
             let mut members = self.serving().filter(|host| {
                 selects(&budget.selector, &host.labels)
+                    && self.is_workable(host)
                     && budget.replica_sets.is_none()
                     && budget.replica_sets_from.is_none()
             });

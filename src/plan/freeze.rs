@@ -47,12 +47,12 @@ impl Draft<'_> {
 
     fn targets(&self) -> Result<Vec<&Host>, String> {
         let inventory = &self.fleet.inventory;
+        let present =
+            inventory.hosts().iter().filter(|host| !self.fleet.nodes.departed.contains_key(&host.name));
         let targets = match &self.spec.hosts {
-            Some(patterns) if *patterns == ["*"] => inventory.hosts().iter().collect(),
+            Some(patterns) if *patterns == ["*"] => present.collect(),
             Some(patterns) => inventory.resolve(patterns).within("hosts")?,
-            None => {
-                inventory.hosts().iter().filter(|host| selects(&self.spec.selector, &host.labels)).collect()
-            }
+            None => present.filter(|host| selects(&self.spec.selector, &host.labels)).collect(),
         };
         if targets.is_empty() { Err("the selector matches no host of the fleet".into()) } else { Ok(targets) }
     }
@@ -77,9 +77,9 @@ impl Draft<'_> {
         self.vet_once(&bare)?;
         let mut going = Vec::new();
         for host in targets {
-            let serving = host.out_of_service.is_none();
+            let serving = self.fleet.is_workable(host);
             let unchanged = serving && self.vet_target(host, &bare, &pace)?;
-            add_target(&mut frozen.targets, host, unchanged);
+            add_target(&mut frozen.targets, host, unchanged, !serving);
             going.extend((serving && !unchanged).then_some(*host));
         }
         frozen.batches = self.batches(going, &pace)?;
@@ -127,8 +127,7 @@ impl Draft<'_> {
     }
 }
 
-fn add_target(groups: &mut Vec<TargetGroup>, host: &Host, unchanged: bool) {
-    let skipped = host.out_of_service.is_some();
+fn add_target(groups: &mut Vec<TargetGroup>, host: &Host, unchanged: bool, skipped: bool) {
     match groups.last_mut() {
         Some(last)
             if last.labels == *host.labels

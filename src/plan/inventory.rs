@@ -37,7 +37,7 @@ impl Inventory {
             .as_ref()
             .map_or_else(|| (default_ssh_port(), default_user()), |ssh| (ssh.port, ssh.user.trim().into()));
         let mut inventory = Self::default();
-        for NodeEntry { name, address, labels } in nodes {
+        for NodeEntry { name, address, labels, .. } in nodes {
             let address = address.as_ref().unwrap_or(name).clone();
             let endpoint = Endpoint { address, port, user: user.clone() };
             inventory.find_or_add(name.clone(), endpoint).labels = Arc::new(labels.clone());

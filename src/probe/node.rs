@@ -6,7 +6,7 @@ use crate::api::Duration;
 use crate::engine::{ChecksTask, POLL};
 use crate::host::Opened;
 use crate::host::nodes::{Cordon, Node, NodeError};
-use crate::plan::{Failure, Host, NODE_READY, NODE_SCHEDULABLE};
+use crate::plan::{Failure, Host, NODE_DELETED, NODE_READY, NODE_SCHEDULABLE};
 use crate::reach::Reach;
 
 const ATTEMPTS: usize = 3;
@@ -32,7 +32,7 @@ pub async fn sweep_nodes(reach: &Reach, hosts: &[&Host], cordons: Cordons) -> BT
     let by_name: Result<BTreeMap<_, _>, _> =
         all.as_ref().map(|all| all.iter().map(|node| (&node.entry.name, node)).collect());
     let found = |name| by_name.as_ref().map(|nodes| nodes.get(name).copied()).map_err(|error| *error);
-    names.into_iter().map(|name| (name.clone(), failures(reach, found(name), cordons))).collect()
+    names.into_iter().map(|name| (name.clone(), failures(reach, name, found(name), cordons))).collect()
 }
 
 pub async fn check_node(reach: &Reach, task: &ChecksTask) -> Option<Failure> {
@@ -43,7 +43,8 @@ pub async fn check_node(reach: &Reach, task: &ChecksTask) -> Option<Failure> {
     };
     let node = reach.nodes.node(&task.host.name).await;
     let cordons = if task.in_service { Cordons::Ours } else { Cordons::None };
-    let failure = failures(reach, node.as_ref().map(Option::as_ref), cordons).into_iter().next();
+    let failure =
+        failures(reach, &task.host.name, node.as_ref().map(Option::as_ref), cordons).into_iter().next();
     let stale = || match (boot_id?, node.ok()??) {
         (Ok(now), node) if now == node.boot_id => None,
         (Ok(now), node) => Some(format!("the Node reports the boot id {}, and the host {now}", node.boot_id)),
@@ -66,8 +67,15 @@ where
     ask().await
 }
 
-fn failures(reach: &Reach, found: Result<Option<&Node>, &NodeError>, cordons: Cordons) -> Vec<Failure> {
+fn failures(
+    reach: &Reach,
+    name: &str,
+    found: Result<Option<&Node>, &NodeError>,
+    cordons: Cordons,
+) -> Vec<Failure> {
     let messages = match found {
+        // Even if it has just come back: until it is listed again, the fleet's own checks leave it out.
+        _ if reach.fleet.is_deleted_node(name) => [0; 2].map(|_| Some(NODE_DELETED.into())),
         Err(error) => [0; 2].map(|_| Some(format!("error: {error}"))),
         Ok(None) => [0; 2].map(|_| Some("the Node does not exist".into())),
         Ok(Some(node)) => {

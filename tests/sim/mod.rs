@@ -22,6 +22,7 @@ mod scenario;
 mod seeds;
 mod stories;
 mod storm;
+mod vanishing_nodes;
 mod world;
 
 use std::sync::{Arc, Mutex, MutexGuard};

@@ -108,5 +108,8 @@ fn the_simulated_nodes_keep_the_contract() {
         sim.world().add_machines(3, 0);
         sim.world().add_cluster();
         contract::check(&Process::new(sim), "h2").await;
+        sim.world().tamper(2, |_, machine| machine.up_from = None);
+        let delete = || sim.world().tamper(2, |node, _| node.is_deleted = true);
+        contract::check_watch(&Process::new(sim), "h3", delete).await;
     });
 }

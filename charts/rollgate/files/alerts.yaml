@@ -47,6 +47,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The API server keeps failing the controller's requests; its log says why
+      - alert: RollgateNamespaceForbidden
+        expr: max by (namespace) (rollgate_namespace_forbidden) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The controller may not watch {{ $labels.namespace }}, so nothing there is served"
       - alert: RollgateHasNoLeader
         expr: max by (job) (rollgate_leader) == 0 or absent(rollgate_leader)
         for: 5m

@@ -1663,9 +1663,7 @@ spec:
                   `node-schedulable`.
                 properties:
                   expectedCount:
-                    description: >-
-                      How many there should be. Each one short counts as unavailable, so deleting a
-                      dead Node frees nothing.
+                    description: How many there should be. Each one short counts as unavailable, however it went.
                     maximum: 10000.0
                     minimum: 1.0
                     pattern: ^([1-9]\d{0,3}|10000)$
@@ -1953,7 +1951,9 @@ spec:
                     type: integer
                   missing:
                     default: 0
-                    description: Nodes short of `expectedCount`.
+                    description: >-
+                      Nodes that were deleted while unavailable, or that it is short of
+                      `expectedCount`.
                     format: int64
                     minimum: 0.0
                     type: integer
@@ -2313,6 +2313,50 @@ spec:
                   - since
                   type: object
                 type: array
+              unavailableNodes:
+                description: >-
+                  The Nodes that are not Ready, fail a check or are held. These go on counting if
+                  they leave the fleet.
+                properties:
+                  expectedCount:
+                    description: "`nodes.expectedCount` as it was last seen. Lowering it to the Nodes that are left retires the deleted ones."
+                    format: int64
+                    maximum: 65535.0
+                    minimum: 0.0
+                    type: integer
+                  format:
+                    description: The version of this format.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  nodes:
+                    description: One entry a Node.
+                    items:
+                      properties:
+                        departure:
+                          description: >-
+                            How it has left the fleet, if it has. It counts until it is well again, or is
+                            marked `outOfService`.
+                          enum:
+                          - Deleted
+                          - Relabelled
+                          type: string
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: The labels that the fleet and its budgets count it by.
+                          type: object
+                        name:
+                          description: The Node.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                required:
+                - format
+                - nodes
+                type: object
             type: object
         required:
         - spec
@@ -13918,7 +13962,7 @@ spec:
                   secretVersions:
                     additionalProperties:
                       type: string
-                    description: The versions of the Secrets that steps use, by name.
+                    description: A keyed digest of the data that steps use of each Secret, by name.
                     type: object
                   targets:
                     description: >-

@@ -29,7 +29,7 @@
 {{- define "rollgate.rules.nodes" -}}
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [get, list, patch]
+  verbs: [get, list, watch, patch]
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list]

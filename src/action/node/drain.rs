@@ -2,9 +2,9 @@
 
 use futures::StreamExt;
 
-use super::pods::{Fate, fate};
+use super::pods::{Fate, fate, ignores_cordons};
 use super::{Tried, succeeded};
-use crate::api::DrainNode;
+use crate::api::{DrainNode, Duration};
 use crate::engine::{Ended, NodeTask, Reply};
 use crate::host::nodes::{Node, NodeEdit, NodeError, Pod};
 use crate::plan::listed;
@@ -32,7 +32,12 @@ pub async fn drain(reach: &Reach, task: &NodeTask, node: &Node, rules: &DrainNod
     if !refusals.is_empty() {
         return Ok(Reply::Failed(refusals, Ended::default()));
     }
-    let mut obstacles = evict(reach, &with(Fate::Evicted)).await?;
+    let (evicted, too_soon) = (with(Fate::Evicted), task.began + Duration::seconds(1) - reach.clock.now());
+    // A pod's time is in whole seconds, and its replacement must be seen to be younger than the drain.
+    if too_soon > Duration::ZERO && evicted.iter().any(|pod| ignores_cordons(pod)) {
+        reach.clock.sleep(too_soon.min(Duration::seconds(1))).await;
+    }
+    let mut obstacles = evict(reach, &evicted).await?;
     obstacles.extend(with(Fate::Awaited).iter().map(|pod| match pod.is_terminating {
         true => format!("pod {pod} is terminating"),
         false => format!("pod {pod} is left to finish"),

@@ -32,11 +32,12 @@ pub async fn act_on_node(reach: &Reach, task: &NodeTask) -> Reply {
 pub async fn confirm_drained(reach: &Reach, name: &str) -> Reply {
     let asked_at = reach.clock.now();
     let confirmed = async {
-        if read(reach, name).await?.cordon.is_none() {
+        let node = read(reach, name).await?;
+        if node.cordon.is_none() {
             return Ok(Reply::Failed("somebody has uncordoned the Node".into(), Ended::default()));
         }
         let pods = reach.nodes.pods_on(name).await?;
-        Tried::Ok(match listed(pods.iter().filter(|pod| pods::is_intruder(pod))) {
+        Tried::Ok(match listed(pods.iter().filter(|pod| pods::is_intruder(pod, &node))) {
             none if none.is_empty() => Reply::Drained(asked_at),
             pods => Reply::Failed(format!("the Node has pods again: {pods}"), Ended::default()),
         })

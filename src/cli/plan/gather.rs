@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::review::Reviewer;
-use crate::api::{HostFleetSpec, KeyRef, ProcedureSpec, Strings};
+use crate::api::{HostFleet, KeyRef, ProcedureSpec, Strings};
 use crate::cli::cluster::Object;
 use crate::cli::live_fleet;
 use crate::cli::manifest::Document;
@@ -60,7 +60,7 @@ impl Reviewer<'_> {
     }
 
     /// `None` where a fleet has Nodes, and they are not to be had.
-    pub async fn nodes(&mut self, fleet: &HostFleetSpec) -> Option<Vec<NodeEntry>> {
+    pub async fn nodes(&mut self, fleet: &HostFleet) -> Option<Vec<NodeEntry>> {
         if let Some(cluster) = self.cluster {
             return live_fleet::nodes(cluster, fleet)
                 .await
@@ -72,7 +72,8 @@ impl Reviewer<'_> {
             .of_kind("Node")
             .filter_map(|node| serde_json::from_value(node.written.clone()).ok());
         let listed: Vec<_> = listed.map(|node| convert::node(node).entry).collect();
-        (fleet.nodes.is_none() || !listed.is_empty()).then(|| members_among(listed.into_iter(), fleet))
+        (fleet.spec.nodes.is_none() || !listed.is_empty())
+            .then(|| members_among(listed.into_iter(), &fleet.spec))
     }
 }
 

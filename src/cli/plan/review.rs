@@ -96,7 +96,7 @@ impl Review {
 impl Reviewer<'_> {
     /// `blamed` is the fleet's document, or that of an operation whose fleet is in the cluster.
     async fn add_fleet(&mut self, object: &HostFleet, blamed: &Document, name: &str) -> Option<usize> {
-        let (spec, nodes) = (&object.spec, self.nodes(&object.spec).await);
+        let (spec, nodes) = (&object.spec, self.nodes(object).await);
         let validated = match &nodes {
             Some(nodes) => Fleet::new(object, nodes).map(Some),
             None => Inventory::new(spec, &[])

@@ -74,10 +74,7 @@ impl Store for Kubernetes {
     }
 
     async fn secret(&self, namespace: &str, name: &str) -> Result<Option<Arc<Secret>>, StoreError> {
-        Ok(self.get::<core::Secret>(namespace, name).await?.map(|secret| {
-            let data = secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect();
-            Arc::new(Secret::new(secret.metadata.resource_version.unwrap_or_default(), data))
-        }))
+        Ok(self.get::<core::Secret>(namespace, name).await?.map(|secret| Arc::new(read_secret(secret))))
     }
 
     async fn config_map(
@@ -204,6 +201,12 @@ impl Kubernetes {
         slim(written.meta_mut());
         Ok(Arc::new(written))
     }
+}
+
+pub fn read_secret(secret: core::Secret) -> Secret {
+    let data = secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect();
+    let ObjectMeta { uid, resource_version, .. } = secret.metadata;
+    Secret::new(uid.unwrap_or_default(), resource_version.unwrap_or_default(), data)
 }
 
 fn body<K: Namespaced>(object: impl Serialize) -> Result<Vec<u8>, StoreError> {

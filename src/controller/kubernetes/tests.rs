@@ -65,5 +65,8 @@ async fn the_real_store_and_nodes_keep_their_contracts() {
     pod["spec"] = json!({"nodeName": "h1", "containers": [{"name": "main", "image": "none"}]});
     let objects = [object("Node", "h1"), object("ServiceAccount", "default"), pod];
     cluster.kubectl().apply(&objects.map(|object| object.to_string()).join("\n")).unwrap();
-    crate::host::nodes::contract::check(&KubernetesNodes { client, own_pod: None }, "h1").await;
+    let nodes = KubernetesNodes { client, own_pod: None };
+    crate::host::nodes::contract::check(&nodes, "h1").await;
+    let delete = || drop(cluster.kubectl().run(&["delete", "node/h1"]).unwrap());
+    crate::host::nodes::contract::check_watch(&nodes, "h1", delete).await;
 }

@@ -1,10 +1,10 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::gauges::{Gauges, Labels, with};
 use crate::api::{FleetStatus, HoldState, Lifecycle};
 use crate::controller::Context;
 use crate::controller::store::{Key, Kind};
-use crate::plan::{Down, Failure, Fleet, Limit, Unjoined};
+use crate::plan::{Down, Failure, Fleet, Limit, NODE_READY, Unjoined};
 
 pub fn show(gauges: &mut Gauges, context: &Context) {
     let fleets: Vec<_> = context.cache().fleets().cloned().collect();
@@ -29,7 +29,11 @@ fn show_hosts(gauges: &mut Gauges, labels: &Labels, status: &FleetStatus) {
         ("fleet_hosts", "All hosts", status.counts.hosts),
         ("fleet_out_of_service_hosts", "Hosts marked outOfService", status.counts.out_of_service),
         ("fleet_unhealthy_hosts", "Hosts that failed a check in the last sweep", status.counts.unhealthy),
-        ("fleet_missing_nodes", "Nodes short of expectedCount", status.counts.missing),
+        (
+            "fleet_missing_nodes",
+            "Nodes deleted while unavailable, or short of expectedCount",
+            status.counts.missing,
+        ),
     ] {
         gauges.set(name, help, labels.clone(), count);
     }
@@ -63,10 +67,13 @@ fn show_holds(gauges: &mut Gauges, labels: &Labels, status: &FleetStatus) {
 fn show_budgets(gauges: &mut Gauges, labels: &Labels, status: &FleetStatus, fleet: &Fleet) {
     let holds = || status.holds.iter().filter(|hold| !hold.joining);
     let held: BTreeSet<_> = holds().map(|hold| hold.host.as_str()).collect();
-    let ailments: Vec<_> = (status.unavailable.iter())
-        .filter_map(|unhealthy| {
-            let host = fleet.inventory.get(&unhealthy.host).filter(|host| host.out_of_service.is_none())?;
-            let failure = Failure { name: unhealthy.check.clone(), message: String::new() };
+    let swept = status.unavailable.iter().map(|unhealthy| (&unhealthy.host, unhealthy.check.as_str()));
+    let deleted =
+        status.unavailable_nodes.iter().flat_map(|nodes| nodes.deleted()).map(|name| (name, NODE_READY));
+    let ailments: Vec<_> = (BTreeMap::from_iter(swept.chain(deleted)).into_iter())
+        .filter_map(|(name, check)| {
+            let host = fleet.inventory.get(name).filter(|host| host.out_of_service.is_none())?;
+            let failure = Failure { name: check.into(), message: String::new() };
             Some((host, [failure], fleet.check_names(host).map(str::to_owned).collect::<Vec<_>>()))
         })
         .collect();

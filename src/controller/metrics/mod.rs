@@ -15,6 +15,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
 use self::gauges::{Gauges, Labels};
+use super::access::Access;
 use super::store::Kind;
 use super::{Context, lock};
 use crate::api::{Duration, StepStatus};
@@ -29,6 +30,7 @@ pub struct Metrics {
     sweeps: Histogram,
     failed_passes: Family<Labels, Counter>,
     leader: Mutex<Weak<Context>>,
+    access: Mutex<Weak<Access>>,
 }
 
 impl Default for Metrics {
@@ -39,6 +41,7 @@ impl Default for Metrics {
             sweeps: Histogram::new(SWEEP_SECONDS),
             failed_passes: Family::default(),
             leader: Mutex::default(),
+            access: Mutex::default(),
         };
         let Self { registry, steps, sweeps, failed_passes, .. } = &mut this;
         registry.register("step_duration_seconds", "From a step's intent to its result", steps.clone());
@@ -65,6 +68,10 @@ impl Metrics {
         gauges.set("build_info", "Always 1", version, 1);
         let help = "1 if this replica acts; only then does it show fleets and operations";
         gauges.set("leader", help, Labels::new(), leader.is_some().into());
+        for (namespace, is_forbidden) in lock(&self.access).upgrade().iter().flat_map(|it| it.namespaces()) {
+            let help = "1 if the API server refuses to let the controller watch it";
+            gauges.set("namespace_forbidden", help, vec![("namespace", namespace)], is_forbidden.into());
+        }
         if let Some(context) = leader {
             fleets::show(&mut gauges, &context);
             operations::show(&mut gauges, &context);
@@ -77,6 +84,10 @@ impl Metrics {
 
     pub(super) fn follow(&self, context: &Arc<Context>) {
         *lock(&self.leader) = Arc::downgrade(context);
+    }
+
+    pub(super) fn show_access(&self, access: &Arc<Access>) {
+        *lock(&self.access) = Arc::downgrade(access);
     }
 
     pub(super) fn count_step(&self, step: &StepStatus, took: Duration) {

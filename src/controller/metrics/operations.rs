@@ -77,10 +77,15 @@ fn show_waits(gauges: &mut Gauges, labels: &Labels, status: &OperationStatus) {
     }
 }
 
-/// A host that failed the last sweep and has been taken since counts once.
+/// A host that failed the last sweep, and has been taken or deleted since, counts once.
 fn unavailable(fleet: &FleetStatus) -> usize {
     let both = fleet.unavailable.iter().filter(|down| fleet.holds.iter().any(|hold| hold.host == down.host));
+    let is_counted = |name: &&String| {
+        fleet.unavailable.iter().any(|down| down.host == **name)
+            || fleet.holds.iter().any(|hold| hold.host == **name)
+    };
+    let deleted = fleet.unavailable_nodes.iter().flat_map(|nodes| nodes.deleted());
     fleet.counts.unhealthy.saturating_sub(both.count())
         + fleet.holds.iter().filter(|hold| !hold.joining).count()
-        + fleet.counts.missing
+        + fleet.counts.missing.saturating_sub(deleted.filter(is_counted).count())
 }

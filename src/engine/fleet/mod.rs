@@ -10,12 +10,15 @@ use super::ledger::Ledger;
 use super::{Agenda, Coverage, Observations, Purpose, SweepTask, Task, TaskKey};
 use crate::api::{
     Condition, ConditionType, FleetStatus, Hold, HoldState, HostFleet, Lifecycle, Release, Time,
+    UnavailableNodes,
 };
-use crate::plan::{Fleet, Host, Plan, Problem, head, hosts, listed, machine_of};
+use crate::plan::{Fleet, Host, NODE_DELETED, Plan, Problem, head, hosts, listed, machine_of};
 
 pub struct FleetInputs<'a> {
     pub object: &'a HostFleet,
     pub fleet: Result<&'a Fleet, &'a str>,
+    /// As the latest list of Nodes has them.
+    pub unavailable_nodes: Option<UnavailableNodes>,
     /// Why no host can be reached or probed.
     pub secrets: Result<(), Problem>,
     /// The UIDs of holders that a live read did not find.
@@ -46,6 +49,7 @@ pub fn release_for<'a>(fleet: &'a HostFleet, hold: &Hold) -> Option<&'a Release>
 pub fn decide_fleet(inputs: &FleetInputs) -> (FleetStatus, Agenda) {
     let mut upkeep = Upkeep { inputs, ledger: Ledger::of(Some(inputs.object)), agenda: Agenda::default() };
     upkeep.warn_of_idle_releases();
+    upkeep.show_nodes();
     upkeep.show_validity();
     for hold in inputs.object.status.iter().flat_map(|status| &status.holds) {
         upkeep.tend(hold);
@@ -56,6 +60,25 @@ pub fn decide_fleet(inputs: &FleetInputs) -> (FleetStatus, Agenda) {
 }
 
 impl Upkeep<'_> {
+    fn show_nodes(&mut self) {
+        let (status, now) = (self.ledger.edit(), &self.inputs.unavailable_nodes);
+        let before = std::mem::replace(&mut status.unavailable_nodes, now.clone());
+        // A Node that has had its turn since the last sweep must not be remembered as failing.
+        let is_held_node = |name: &String| {
+            self.inputs.fleet.is_ok_and(|fleet| fleet.is_node(name))
+                && status.holds.iter().any(|hold| hold.host == *name)
+        };
+        let taken = status.unavailable.extract_if(.., |it| is_held_node(&it.host)).count();
+        status.counts.unhealthy = status.counts.unhealthy.saturating_sub(taken);
+
+        let known: BTreeSet<_> = before.iter().flat_map(UnavailableNodes::deleted).collect();
+        let lost =
+            listed(now.iter().flat_map(UnavailableNodes::deleted).filter(|name| !known.contains(name)));
+        if !lost.is_empty() {
+            self.agenda.warn("NodeMissing", format!("{lost}: {NODE_DELETED}"));
+        }
+    }
+
     fn show_validity(&mut self) {
         let FleetInputs { object, fleet, now, .. } = *self.inputs;
         let status = self.ledger.edit();
@@ -63,7 +86,8 @@ impl Upkeep<'_> {
             Ok(fleet) => {
                 status.counts.hosts = fleet.inventory.hosts().len();
                 status.counts.out_of_service = status.counts.hosts - fleet.serving_count;
-                status.counts.missing = fleet.nodes.missing;
+                status.counts.missing = fleet.nodes.missing
+                    + status.unavailable_nodes.iter().flat_map(UnavailableNodes::deleted).count();
                 ("Valid", hosts(status.counts.hosts))
             }
             Err(why) => ("InvalidSpec", head(why, 2000)),

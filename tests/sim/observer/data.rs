@@ -60,7 +60,7 @@ impl World {
             let is_version = |version| *given == format!("v{version} {}", self.machines[at].name);
             let is_frozen = match (&file.config_map_key_ref, &file.secret_key_ref) {
                 (Some(_), _) => facts.plans[plan..].iter().cloned().flatten().any(is_version),
-                (None, Some(_)) => given == MARKED_SECRET,
+                (None, Some(_)) => given.trim_end_matches(char::is_numeric) == MARKED_SECRET,
                 (None, None) => is_version(0),
             };
             return ensure(is_frozen, "Frozen", "its content is not that of the plan");

@@ -1,9 +1,11 @@
 use async_trait::async_trait;
+use futures::stream::{self, BoxStream, StreamExt};
+use tokio::sync::watch::Receiver;
 
 use super::Process;
 use crate::controller::store::StoreError;
 use crate::host::nodes::{Node, NodeEdit, NodeError, Nodes, Pod};
-use crate::plan::Home;
+use crate::plan::{Home, Vigour};
 
 fn not_now(error: StoreError) -> NodeError {
     NodeError::NotNow(error.to_string())
@@ -12,9 +14,29 @@ fn not_now(error: StoreError) -> NodeError {
 #[async_trait]
 impl Nodes for Process {
     async fn all(&self) -> Result<Vec<Node>, NodeError> {
-        self.read(|world| (0..world.cluster.nodes.len()).map(|at| world.node(at)).collect())
-            .await
-            .map_err(not_now)
+        self.read(|world| world.existing_nodes()).await.map_err(not_now)
+    }
+
+    fn watch(&self) -> BoxStream<'static, Node> {
+        let changes = self.sim.world().changes.subscribe();
+        let shown =
+            Vec::from_iter(self.sim.world().cluster.nodes.iter().map(|it| (it.is_deleted, Vigour::Ready)));
+        let next = |(this, mut changes, mut shown): (Process, Receiver<()>, Vec<_>)| async move {
+            loop {
+                this.thaw().await;
+                let news = (0..shown.len()).find_map(|at| {
+                    let world = this.sim.world();
+                    let (node, is_deleted) = (world.node(at), world.cluster.nodes[at].is_deleted);
+                    let before = std::mem::replace(&mut shown[at], (is_deleted, node.vigour()));
+                    (before != shown[at] && !(before.0 && is_deleted)).then_some(node)
+                });
+                match news {
+                    Some(node) => return Some((node, (this, changes, shown))),
+                    None => changes.changed().await.ok()?,
+                }
+            }
+        };
+        stream::unfold((self.clone(), changes, shown), next).boxed()
     }
 
     async fn node(&self, name: &str) -> Result<Option<Node>, NodeError> {

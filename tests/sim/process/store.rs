@@ -59,8 +59,11 @@ impl Store for Process {
             "token" => &["token"],
             _ => &[],
         };
-        let data = keys.iter().map(|key| (key.to_string(), MARKED_SECRET.into())).collect();
-        let secret = |world: &mut World| Arc::new(Secret::new(world.api.secret_version.to_string(), data));
+        let secret = |world: &mut World| {
+            let version = world.api.secret_version.to_string();
+            let data = keys.iter().map(|key| (key.to_string(), format!("{MARKED_SECRET}{version}").into()));
+            Arc::new(Secret::new(name.into(), version.clone(), data.collect()))
+        };
         self.read(|world| (!keys.is_empty() && !world.api.secrets_are_missing).then(|| secret(world))).await
     }
 

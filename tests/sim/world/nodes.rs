@@ -1,7 +1,8 @@
 //! The machines as Kubernetes Nodes, with one Deployment under a disruption budget, and the controller's pod.
 
 use super::World;
-use crate::api::{Duration, Time};
+use super::machine::Machine;
+use crate::api::{Duration, Strings, Time};
 use crate::host::nodes::{Cordon, Node, NodeEdit, NodeError, Pod};
 use crate::plan::{Home, NodeEntry};
 
@@ -22,6 +23,8 @@ pub struct NodeState {
     version: u64,
     drain: Option<String>,
     pub cordon: Option<Cordon>,
+    pub is_deleted: bool,
+    pub labels: Strings,
     /// When it was cordoned, and when that was lifted, in turn.
     pub changes: Vec<Time>,
 }
@@ -45,14 +48,31 @@ impl World {
     pub fn node(&self, at: usize) -> Node {
         let (machine, state) = (&self.machines[at], &self.cluster.nodes[at]);
         Node {
-            entry: NodeEntry { name: machine.name.clone(), ..NodeEntry::default() },
+            entry: NodeEntry {
+                name: machine.name.clone(),
+                labels: state.labels.clone(),
+                ..NodeEntry::default()
+            },
             version: state.version.to_string(),
             ailment: (!machine.is_up(self.now())).then(|| "the kubelet is down".into()),
             boot_id: machine.boot_id(),
             cordon: state.cordon.clone(),
             drain: state.drain.clone(),
-            attached_volumes: Vec::new(),
+            cordoned_at: state.cordon.as_ref().and(state.changes.last().copied()),
+            ..Node::default()
         }
+    }
+
+    pub fn existing_nodes(&self) -> Vec<Node> {
+        let existing = self.cluster.nodes.iter().enumerate().filter(|(_, node)| !node.is_deleted);
+        existing.map(|(at, _)| self.node(at)).collect()
+    }
+
+    /// Anything that a person does to a Node or its machine.
+    pub fn tamper(&mut self, at: usize, change: impl FnOnce(&mut NodeState, &mut Machine)) {
+        change(&mut self.cluster.nodes[at], &mut self.machines[at]);
+        self.cluster.nodes[at].version += 1;
+        self.changes.send_replace(());
     }
 
     pub fn edit_node(&mut self, node: &Node, edit: &NodeEdit) -> Result<(), NodeError> {

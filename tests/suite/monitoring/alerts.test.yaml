@@ -125,3 +125,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "No replica of the controller is acting, so drained hosts stay drained"}
+
+  - interval: 1m
+    input_series:
+      - {series: 'rollgate_namespace_forbidden{namespace="a"}', values: 1x9}
+      - {series: 'rollgate_namespace_forbidden{namespace="b"}', values: 0x9}
+    alert_rule_test:
+      - {alertname: RollgateNamespaceForbidden, eval_time: 4m}
+      - alertname: RollgateNamespaceForbidden
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a}
+            exp_annotations: {summary: "The controller may not watch a, so nothing there is served"}

@@ -17,6 +17,28 @@ fn a_node_that_an_administrator_cordoned_counts_as_down_and_stays_cordoned() {
 }
 
 #[test]
+fn a_node_without_managed_fields_is_uncordoned_unless_the_cordon_is_anothers() {
+    let site = NodeSite::new(3);
+    let strip = |n| {
+        site.kubectl
+            .patch(&format!("node/{}", site.name(n)), &json!({"metadata": {"managedFields": [{}]}}))
+            .unwrap();
+    };
+    (1..=3).for_each(strip);
+    (2..=3).for_each(|n| site.web(n).pause_at("restart"));
+    let roll = site.roll_all();
+    site.web(2).wait_for("restart");
+    strip(2);
+    site.web(2).let_go("restart");
+    site.web(3).wait_for("restart");
+    site.admin("uncordon", 3);
+    site.admin("cordon", 3);
+    site.web(3).let_go("restart");
+    roll.succeeds();
+    assert_eq!([1, 2, 3].map(|n| site.is_cordoned(n)), [false, false, true]);
+}
+
+#[test]
 fn a_cancel_stops_the_evictions_and_a_later_operation_takes_the_cordon_over() {
     let site = NodeSite::new(1);
     site.add_protected_pod();

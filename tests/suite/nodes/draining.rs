@@ -48,6 +48,27 @@ fn a_disruption_budget_holds_the_drain_up_by_name_until_it_relaxes() {
 }
 
 #[test]
+fn a_pinned_pod_is_evicted_once_and_one_that_the_scheduler_slipped_in_is_evicted_too() {
+    let site = NodeSite::new(1);
+    site.add_protected_pod();
+    site.add_pod("pinned", 1, json!({}), json!({}));
+    let roll = site.roll_all();
+    rollgate_lab::wait_until("the eviction", || site.pods() == ["db"]);
+    site.add_pod("pinned-again", 1, json!({}), json!({}));
+    site.add_pod("scheduled", 1, json!({}), json!({"nodeName": null}));
+    let binding = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&binding, object("v1", "Binding", "scheduled", json!({"target": {"name": site.name(1)}})))
+        .unwrap();
+    let path = format!("/api/v1/namespaces/{}/pods/scheduled/binding", site.kubectl.namespace());
+    site.kubectl.run(&["create", "--raw", &path, "-f", binding.path().to_str().unwrap()]).unwrap();
+
+    site.allow_disruptions(1);
+    roll.succeeds();
+    site.assert_actions(&[RESTARTED]);
+    assert_eq!(site.pods(), ["pinned-again"]);
+}
+
+#[test]
 fn a_disruption_budget_that_never_relaxes_halts_with_no_restart() {
     let site = NodeSite::new(2);
     site.add_protected_pod();

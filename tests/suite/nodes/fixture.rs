@@ -43,6 +43,14 @@ impl NodeSite {
         self.0.controller = Some(start_as_deployed(&self.kubectl, flags));
     }
 
+    pub fn restart_controller(&mut self) {
+        let controller = self.0.controller.as_mut().unwrap();
+        // It gives up its Lease, which the next would otherwise wait for.
+        controller.process().signal(rollgate_lab::Signal::TERM);
+        controller.process().wait();
+        controller.restart().unwrap();
+    }
+
     pub fn labels(&self) -> Value {
         json!({"site": self.kubectl.namespace()})
     }

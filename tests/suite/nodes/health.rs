@@ -13,13 +13,34 @@ fn a_dead_node_counts_even_after_its_object_is_deleted() {
 
     site.admin("delete", 3);
     let later = site.roll("later", json!({"hosts": [site.name(2)]}));
-    let halt = later.exceeds_budget(&["2 hosts would be unavailable", "a Node is missing"]);
+    let halt = later.exceeds_budget(&["2 hosts would be unavailable", "is missing"]);
     site.assert_untouched();
 
     site.fleet(json!({"nodes": {"expectedCount": 2}}));
     later.decide(&halt, "Retry");
     later.succeeds();
     site.assert_actions(&[UNTOUCHED, RESTARTED, UNTOUCHED]);
+}
+
+#[test]
+fn a_node_is_reached_at_the_best_address_that_it_has() {
+    let site = NodeSite::without_controller(3);
+    let at = |kind: &str, address: &str| json!({"type": kind, "address": address});
+    let (own, closed) = (|n| site.web(n).address().to_string(), rollgate_lab::Address::any().unwrap());
+    let wrong = closed.ip().to_string();
+    site.report(
+        1,
+        json!({"addresses": [at("Hostname", &wrong), at("InternalDNS", &wrong), at("ExternalIP", &own(1))]}),
+    );
+    site.report(2, json!({"addresses": [at("Hostname", &wrong), at("ExternalDNS", &own(2))]}));
+    site.report(
+        3,
+        json!({"addresses": [at("ExternalIP", &wrong), at("InternalIP", &own(3)), at("InternalIP", "::1")]}),
+    );
+    let mut site = site;
+    site.start_controller(&[]);
+    site.roll_all().succeeds();
+    site.assert_actions(&[RESTARTED; 3]);
 }
 
 #[test]

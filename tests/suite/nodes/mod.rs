@@ -6,3 +6,4 @@ mod fixture;
 mod health;
 mod own_node;
 mod rebooting;
+mod vanishing;

@@ -2,10 +2,12 @@
 
 pub mod convert;
 mod scheduling;
+mod watch;
 
 use std::fmt::Debug;
 
 use async_trait::async_trait;
+use futures::stream::BoxStream;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::storage::v1::VolumeAttachment;
 use kube::api::{DeleteParams, EvictParams, ListParams, Patch, PatchParams, Preconditions};
@@ -34,6 +36,10 @@ impl Nodes for KubernetesNodes {
         self.list(ListParams::default(), |node| Some(convert::node(node))).await
     }
 
+    fn watch(&self) -> BoxStream<'static, Node> {
+        watch::changes(&self.client)
+    }
+
     async fn node(&self, name: &str) -> Result<Option<Node>, NodeError> {
         Ok(ask(Api::all(self.client.clone()).get_opt(name)).await?.map(convert::node))
     }
@@ -46,9 +52,15 @@ impl Nodes for KubernetesNodes {
             NodeEdit::Mark { drain } => (json!({DRAIN: drain}), json!({})),
             NodeEdit::Uncordon => (json!({CORDONED_BY: null}), json!({"unschedulable": null})),
         };
-        let metadata = json!({"resourceVersion": node.version, "annotations": annotations});
-        let patch = Patch::Merge(json!({"metadata": metadata, "spec": spec}));
+        // With the UID, an apply cannot make a Node that has been deleted.
+        let metadata = json!({"uid": node.uid, "resourceVersion": node.version, "annotations": annotations});
+        let object = json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": spec});
         let params = PatchParams { field_manager: writing().field_manager, ..PatchParams::default() };
+        // Only an apply starts managed fields on a Node that has none, and they tell whose the cordon is.
+        let (params, patch) = match edit {
+            NodeEdit::Cordon { .. } => (params.force(), Patch::Apply(object)),
+            NodeEdit::Mark { .. } | NodeEdit::Uncordon => (params, Patch::Merge(object)),
+        };
         let api = Api::<core::Node>::all(self.client.clone());
         ask(api.patch_metadata(&node.entry.name, &params, &patch)).await.map(drop)
     }
