@@ -56,6 +56,7 @@ impl Reach {
             sudo: ssh.sudo,
             state_dir: self.fleet.spec.state_dir.clone(),
             subject: subject.map(String::from),
+            fleet: Some(self.fleet.clone()),
             credentials: self.secrets.credentials(&ssh.secret_ref.name)?,
         })
     }

@@ -1,13 +1,16 @@
 //! Talking to a host's journal, and saying what came of it.
 
+use futures::StreamExt;
+
 use crate::api::{Duration, Endpoint, Journal};
 use crate::engine::{OpenTask, Reply, subject_of};
 use crate::host::{HostError, Opened, Refusal};
-use crate::plan::{Marks, MarksRequest};
+use crate::plan::{Marks, MarksRequest, Retirement};
 use crate::reach::Reach;
 
 /// Time to connect, and for the host to kill a step that is past its deadline.
 pub const SLACK: Duration = Duration::seconds(45);
+const CONCURRENT_RETIREMENTS: usize = 16;
 
 pub async fn open_journal(reach: &Reach, task: &OpenTask) -> Reply {
     let opened = async {
@@ -26,6 +29,16 @@ pub async fn open_journal(reach: &Reach, task: &OpenTask) -> Reply {
 
 pub async fn write_marks(reach: &Reach, endpoint: &Endpoint, request: &MarksRequest) -> Reply {
     marks(reach, endpoint, request).await.map_or_else(|reply| reply, |_| Reply::Marked)
+}
+
+/// A journal that stays does no harm, and a later operation tries again.
+pub async fn retire_journals(reach: &Reach, sites: &[Endpoint], retirement: &Retirement) {
+    let retire = |at: usize| async move {
+        if let Ok(machine) = reach.machine(&sites[at], None) {
+            answered(reach, SLACK, reach.transport.retire(&machine, retirement)).await.ok();
+        }
+    };
+    futures::stream::iter(0..sites.len()).for_each_concurrent(CONCURRENT_RETIREMENTS, retire).await;
 }
 
 pub async fn open(

@@ -9,7 +9,7 @@ mod reboot;
 mod run;
 
 pub use http::send_request;
-pub use journal::{open_journal, write_marks};
+pub use journal::{open_journal, retire_journals, write_marks};
 pub use locate::locate;
 pub use node::{act_on_node, confirm_drained};
 pub use run::run_step;

@@ -11,6 +11,7 @@ use super::last_draft::LastDraft;
 use super::step_secrets;
 use super::store::{Key, Kind, Object, StoreError};
 use super::worker::{Memory, Next};
+use crate::action::retire_journals;
 use crate::api::{HoldState, HostFleet, Lifecycle, ProcedureSpec, RollingOperation, Strings};
 use crate::engine::{ASK_FOR_SECRET, Decided, Inputs, decide};
 use crate::plan::{Draft, Fleet, Plan, Problem, SecretNeed, config_map_entry, procedure_secrets};
@@ -63,6 +64,10 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Result<N
     context.announce(Kind::Operation, &operation.metadata, agenda.events);
     ended.iter().for_each(|step| context.account_for(key, step, now - step.started_at));
     memory.secrets = reading.secrets.sharing_with(&memory.secrets);
+    if let (Ok((fleet, _)), Some((sites, retirement))) = (&basis, agenda.retirement) {
+        let reach = context.reach(fleet.clone(), memory.secrets.clone());
+        tokio::spawn(async move { retire_journals(&reach, &sites, &retirement).await });
+    }
     let reach = basis.ok().map(|(fleet, _)| context.reach(fleet, memory.secrets.clone()));
     reach.iter().for_each(|reach| reach.connect_ahead(&agenda.needed_soon));
     memory.tasks.follow(agenda.tasks, context, reach);

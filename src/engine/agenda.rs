@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use super::{Census, Health, Observation, Reply, Sweep, Task, TaskKey};
 use crate::api::{Duration, Endpoint, Time};
+use crate::plan::Retirement;
 
 /// What this process's tasks have found. A new controller starts with none.
 #[derive(Clone, Debug, Default)]
@@ -47,6 +48,8 @@ pub struct Agenda {
     pub tasks: BTreeMap<TaskKey, Option<Start>>,
     /// Hosts that will probably be asked for their journal soon. Only speed depends on it.
     pub needed_soon: Vec<Endpoint>,
+    /// Journals to remove from these hosts, now that the operation has ended. Nothing waits for it.
+    pub retirement: Option<(Vec<Endpoint>, Retirement)>,
     pub events: Vec<Event>,
     /// When to decide again, even if nothing changes.
     pub wake_at: Option<Time>,

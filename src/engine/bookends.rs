@@ -5,7 +5,7 @@ use super::roll::{Roll, Running};
 use crate::api::{HostState, HostStatus, Phase, StepPhase};
 
 /// They have no hold, and their journals are the operation's alone.
-const EPOCH: u64 = 1;
+pub(super) const EPOCH: u64 = 1;
 
 impl Roll<'_> {
     pub(super) fn with_bookend_as_host(&mut self, decide: impl FnOnce(&mut Self)) {

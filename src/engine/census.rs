@@ -45,7 +45,7 @@ impl Census {
         } else if !claimed.is_empty() {
             Some(format!(
                 "another Bootstrap has begun on {}; if it left nothing worth keeping, delete marks/bootstrap from \
-                 each stateDir",
+                 each stateDir, or from the host's folder under machines/ there",
                 listed(claimed)
             ))
         } else {

@@ -9,6 +9,9 @@ use super::{Errand, REDIAL, Reply, Task, TaskKey};
 use crate::api::{HaltReason, HostState, HostStatus, MarksStatus, Notes, ProcedureType, Time};
 use crate::plan::{Marks, MarksRequest, NotesWrite};
 
+pub(super) const JOINED_IN_DOUBT: &str = "marks/joined in its stateDir may be another machine's, or older than its \
+    system: take joining off each host that is a member, and delete that file for the others";
+
 impl Running<'_, '_> {
     pub(super) fn uses_marks(&self, host: &HostStatus) -> bool {
         self.spec.run_key.is_some()
@@ -40,7 +43,7 @@ impl Running<'_, '_> {
                     .then_some("it has yet to join, and a Restart takes only members"),
                 self.has_run_key(found),
             ),
-            ProcedureType::ScaleOut => (None, is_joined),
+            ProcedureType::ScaleOut => (found.joined_in_doubt.then_some(JOINED_IN_DOUBT), is_joined),
             ProcedureType::Bootstrap => (
                 (is_joined || !is_ours).then_some("its marks have changed since this Bootstrap claimed it"),
                 false,
@@ -58,8 +61,8 @@ impl Running<'_, '_> {
         }
         let host = &mut self.status.hosts[index];
         host.notified.clone_from(&found.notes.due);
-        host.marks =
-            Some(MarksStatus { notes: found.notes.clone(), joined: is_joined, ..MarksStatus::default() });
+        let joined = is_joined && !found.joined_in_doubt;
+        host.marks = Some(MarksStatus { notes: found.notes.clone(), joined, ..MarksStatus::default() });
         true
     }
 

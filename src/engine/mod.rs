@@ -29,6 +29,7 @@ mod outcome;
 mod recheck;
 mod reply;
 mod report;
+mod retire;
 mod roll;
 mod rollback;
 mod settle;
@@ -85,7 +86,11 @@ pub fn decide(inputs: &Inputs) -> Decided {
     let mut roll = Roll::new(inputs);
     if !inputs.operation.is_finished() {
         roll.with_bookend_as_host(|roll| match &inputs.basis {
-            Ok((fleet, plan)) => Running::new(roll, fleet, plan).run(),
+            Ok((fleet, plan)) => {
+                let mut running = Running::new(roll, fleet, plan);
+                running.run();
+                running.retire_journals();
+            }
             Err(problem) => roll.stand_still(problem),
         });
     }

@@ -1,5 +1,6 @@
 //! Before the first host: what the hosts' marks rule out, a Bootstrap's claim, and the steps of `before`.
 
+use super::marks::JOINED_IN_DOUBT;
 use super::roll::Running;
 use super::{BootstrapTask, Census, CensusTask, Task, TaskKey};
 use crate::api::{Choice, Duration, HaltReason, Lifecycle, Opening, ProcedureType, StepPhase, WaitReason};
@@ -94,6 +95,7 @@ impl<'a> Running<'_, 'a> {
             hosts
         };
         let joined = census.hosts_where(|marks| marks.joined_by.is_some());
+        let doubtful = targets(census.hosts_where(|marks| marks.joined_in_doubt));
         match self.plan.procedure().r#type {
             ProcedureType::Restart => {
                 let mut unjoined = targets(census.hosts_where(|marks| marks.joined_by.is_none()));
@@ -111,6 +113,10 @@ impl<'a> Running<'_, 'a> {
                     "a ScaleOut needs a cluster to join, and no host is known to be a member".into(),
                 )
             }
+            ProcedureType::ScaleOut if !doubtful.is_empty() => Finding::Refused(format!(
+                "whether {} has joined is in doubt, for {JOINED_IN_DOUBT}",
+                listed(doubtful)
+            )),
             ProcedureType::ScaleOut => Finding::Go { done: targets(joined) },
             ProcedureType::Bootstrap => census
                 .objection(self.operation_id())

@@ -1,10 +1,11 @@
 //! A host in flight, as its steps and checks see it.
 
+use super::retire::subject_of_operation;
 use super::roll::Running;
 use super::subject_of;
 use crate::api::{HostStatus, Means, Step};
 use crate::plan::template::Scope;
-use crate::plan::{Action, Host, Stage, applies, digest};
+use crate::plan::{Action, Host, Stage, applies};
 
 impl<'a> Running<'_, 'a> {
     pub(super) fn stage_of(&self, host: &HostStatus) -> Option<&'a Stage> {
@@ -47,7 +48,7 @@ impl<'a> Running<'_, 'a> {
     /// Names its journals on the hosts of `runOn`.
     pub(super) fn subject(&self, host: &HostStatus) -> Option<String> {
         match host.is_operation() {
-            true => Some(digest(self.operation_id().as_bytes(), 16)),
+            true => Some(subject_of_operation(self.operation_id())),
             false => Some(subject_of(&self.hold_of(host)?.endpoint)),
         }
     }

@@ -57,6 +57,9 @@ macro_rules! contract_tests {
             notes_of_an_old_epoch_are_refused
             one_bootstrap_wins_and_marks_outlast_epochs
         );
+        $crate::host::contract::tests_of!($crate::host::contract::subjects, $attributes $fixture;
+            only_the_journals_of_what_is_over_are_retired
+        );
     };
 }
 

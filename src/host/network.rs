@@ -8,7 +8,7 @@ use super::http::Http;
 use super::ssh::Ssh;
 use super::transport::*;
 use super::{runner, tcp};
-use crate::plan::MarksRequest;
+use crate::plan::{MarksRequest, Retirement};
 
 /// Holds the pooled connections, so a process needs only one.
 #[derive(Default)]
@@ -37,6 +37,10 @@ impl Transport for Network {
 
     async fn marks(&self, machine: &Machine, request: &MarksRequest) -> Result<Marked, HostError> {
         runner::marks(&self.ssh, machine, request).await
+    }
+
+    async fn retire(&self, machine: &Machine, retirement: &Retirement) -> Result<(), HostError> {
+        runner::retire(&self.ssh, machine, retirement).await
     }
 
     async fn exec(&self, machine: &Machine, argv: &[String], timeout: Duration) -> Result<Output, HostError> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::api::UnitAction;
-use crate::plan::{FileSpec, MarksRequest};
+use crate::plan::{FileSpec, Fleet, MarksRequest, Retirement};
 
 /// The journal keeps this much of the end of a step's stdout, and as much of its stderr.
 pub const MAX_STEP_OUTPUT: usize = 64 * 1024;
@@ -34,6 +34,9 @@ pub trait Transport: Send + Sync {
     /// Makes the request's writes, and then reads the marks. Safe to repeat, however late.
     async fn marks(&self, machine: &Machine, request: &MarksRequest) -> Result<Marked, HostError>;
 
+    /// Removes the journals of subjects whose steps are all over. Safe to repeat, however late.
+    async fn retire(&self, machine: &Machine, retirement: &Retirement) -> Result<(), HostError>;
+
     /// Runs a read-only command without the journal. The host kills it after `timeout`.
     async fn exec(&self, machine: &Machine, argv: &[String], timeout: Duration) -> Result<Output, HostError>;
 
@@ -45,7 +48,7 @@ pub trait Transport: Send + Sync {
 }
 
 /// One host, as SSH reaches it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone)]
 pub struct Machine {
     pub login: Login,
     pub jump: Option<Login>,
@@ -56,6 +59,8 @@ pub struct Machine {
     /// of its own, and all subjects' steps take turns.
     pub subject: Option<String>,
     pub credentials: Arc<Credentials>,
+    /// The fleet that lists it, none of whose other hosts is ever taken for the same machine.
+    pub fleet: Option<Arc<Fleet>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -13,6 +13,10 @@ pub struct Marks {
     /// Of the Procedure that was asked about.
     pub notes: Notes,
     pub joined_by: Option<String>,
+    /// That mark may be about another machine, or about this one before it was reimaged.
+    pub joined_in_doubt: bool,
+    /// Some are unsigned, and taken for this machine's only because no other is known to use its `stateDir`.
+    pub is_presumed: bool,
     /// Written on every host before a Bootstrap runs its first step.
     pub bootstrapped_by: Option<String>,
 }
@@ -38,4 +42,16 @@ impl MarksRequest {
     pub fn read(procedure: &str) -> Self {
         Self { procedure: procedure.into(), ..Self::default() }
     }
+}
+
+/// Which journals of `runOn` steps can go: those whose latest epoch is an ended operation's, and no hold's.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Retirement {
+    /// The ids of operations that have ended. Each step's key begins with one, and a dot.
+    pub operations: Vec<String>,
+    /// Their own subjects, whose journals may have no step.
+    pub subjects: Vec<String>,
+    /// Nothing is known of holds with a later epoch.
+    pub through_epoch: u64,
+    pub held_epochs: Vec<u64>,
 }

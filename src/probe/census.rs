@@ -17,6 +17,13 @@ const TIMEOUT: Duration = Duration::seconds(15);
 pub async fn census(reach: &Reach, task: &CensusTask) -> Census {
     let hosts: Vec<_> = task.hosts.iter().collect();
     let mut census = Census { marks: read_all(reach, &hosts, &task.procedure).await, alive: Vec::new() };
+    if census.marks.values().flatten().any(|marks| marks.is_presumed) {
+        // Asking puts a host on record in its stateDir, so those that share one then know it.
+        let others =
+            Vec::from_iter(reach.fleet.serving().filter(|host| !census.marks.contains_key(&host.name)));
+        read_all(reach, &others, &task.procedure).await;
+        census.marks = read_all(reach, &hosts, &task.procedure).await;
+    }
     let Some(bootstrap) = &task.bootstrap else { return census };
     let check = |at: usize| async move {
         let host = task.hosts[at].clone();

@@ -45,6 +45,7 @@ impl host::contract::Fixture for Fake {
             sudo: false,
             state_dir: None,
             subject: None,
+            fleet: None,
             credentials: Arc::new(credentials),
         }
     }

@@ -115,6 +115,7 @@ fn must_reach() -> impl Iterator<Item = String> {
         "a reboot",
         "a reboot that does nothing",
         "a step waits for its turn",
+        "a journal is retired",
         "an unchanged host",
         "a rollback unasked",
         "a rollback by decision",

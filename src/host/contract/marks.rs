@@ -50,6 +50,11 @@ pub async fn one_bootstrap_wins_and_marks_outlast_epochs(host: &dyn Fixture) {
         .await
         .unwrap();
     Epoch::open(host, 2).await;
-    let expected = Marks { notes: notes("key"), joined_by: Some("first".into()), bootstrapped_by: winner };
+    let expected = Marks {
+        notes: notes("key"),
+        joined_by: Some("first".into()),
+        bootstrapped_by: winner,
+        ..Marks::default()
+    };
     assert_eq!(send(host, claim(7)).await, Ok(expected));
 }

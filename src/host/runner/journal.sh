@@ -13,9 +13,9 @@ answer() {
     exit 0
 }
 
-# begin MARKER STATE_DIR EPOCH [SUBJECT]
+# begin MARKER STATE_DIR PLACE EPOCH [SUBJECT]
 begin() {
-    marker=$1 state_dir=$2 epoch=$3 subject=${4-}
+    marker=$1 state_dir=$2 place=$3 epoch=$4 subject=${5-}
     exec 2>&1
     say begin
     read -r boot </proc/sys/kernel/random/boot_id || answer lacks /proc
@@ -25,8 +25,8 @@ begin() {
     # Where printf is a program, secrets would pass through its arguments.
     PATH=/dev/null command -v printf >/dev/null || answer lacks a built-in printf
     [ -n "$state_dir" ] || default_state_dir
-    journal=$state_dir/journal${subject:+.$subject}
-    entries=$journal/epoch.$epoch
+    machines=$state_dir/machines machine='' life=''
+    use_folder "$state_dir"
     # No other process has this name, in any boot, so it is never a leftover link to someone's claim.
     scratch=tmp.$boot.$$.$started
 }
@@ -41,6 +41,34 @@ default_state_dir() {
         [ -n "$HOME" ] || answer lacks a home directory
         state_dir=$HOME/.local/state/rollgate
     fi
+}
+
+use_folder() {
+    folder=$1
+    journal=$folder/journal${subject:+.$subject}
+    entries=$journal/epoch.$epoch
+}
+
+# The first machine to come has the stateDir itself.
+find_folder() {
+    first=$machine first_epoch=0
+    [ ! -e "$machines/first" ] || read -r _ first first_epoch <"$machines/first"
+    if [ "$machine" = "$first" ]; then use_folder "$state_dir"; else use_folder "$machines/$machine"; fi
+}
+
+# Sets was_*, if there is such a record.
+read_record() {
+    {
+        read -r format was_machine was_life was_place was_body was_system was_key was_likeness <"$machines/$1"
+    } 2>/dev/null || return 1
+    [ "$format" = 1 ] || answer format "$format"
+}
+
+# The folder of the machine that was last seen at this place. That will do where the journal's id is checked.
+recall_machine() {
+    read_record "at.$place" || return 0
+    machine=$was_machine
+    find_folder
 }
 
 # Sets process_*. Fails if the process has ended, even if nobody has reaped it.
@@ -76,15 +104,21 @@ read_uptime() { IFS=. read -r uptime _ </proc/uptime; }
 read_id() {
     journal_id=
     [ -e "$journal/id" ] || return 0
-    read -r format journal_id <"$journal/id"
+    # It may have been retired just now.
+    read -r format journal_id <"$journal/id" || [ -e "$journal/id" ] || return 0
     if [ "$format" != 1 ] || [ -z "$journal_id" ]; then answer format "$format"; fi
 }
 
-refuse_old_epoch() {
-    latest=$epoch
-    for directory in "$journal"/epoch.*; do
+# find_latest_epoch JOURNAL AT_LEAST
+find_latest_epoch() {
+    latest=$2
+    for directory in "$1"/epoch.*; do
         if [ -d "$directory" ] && [ "${directory##*.}" -gt "$latest" ]; then latest=${directory##*.}; fi
     done
+}
+
+refuse_old_epoch() {
+    find_latest_epoch "$journal" "$epoch"
     [ "$latest" = "$epoch" ] || answer old-epoch "$latest"
 }
 

@@ -1,8 +1,10 @@
 //! The runner: a fixed shell program that keeps the journal on a host. It is sent with every request.
 
+mod identity;
 mod launcher;
 mod reply;
 mod request;
+mod sudo;
 #[cfg(test)]
 pub mod tests;
 
@@ -14,13 +16,16 @@ pub use reply::Reply;
 pub use request::Request;
 
 use super::{Answer, HostError, Machine, Marked, Opened, Output, StepRequest};
-use crate::plan::MarksRequest;
+use crate::plan::{MarksRequest, Retirement};
 
 /// Something that can run [`command_line`] on a machine.
 #[async_trait]
 pub trait Shell: Sync {
     /// Writes the request to the command's stdin, and reads until the reply is complete or the command ends.
     async fn converse(&self, machine: &Machine, request: Request) -> Result<Reply, HostError>;
+
+    /// Logs in, and returns in base64 the key by which the machine has proved itself.
+    async fn host_key(&self, machine: &Machine) -> Result<String, HostError>;
 }
 
 /// Means the same in every login shell. The last `sh` reads the request, in a session of its own, so that
@@ -31,18 +36,28 @@ pub fn command_line(sudo: bool) -> &'static str {
 }
 
 pub async fn open(shell: &impl Shell, machine: &Machine, epoch: u64) -> Result<Opened, HostError> {
-    let request = Request::open(machine, epoch).map_err(HostError::Denied)?;
-    shell.converse(machine, request).await?.opened()
+    identity::converse(shell, machine, |introduction| Request::open(machine, introduction, epoch))
+        .await?
+        .opened()
 }
 
 pub async fn step(shell: &impl Shell, machine: &Machine, step: &StepRequest) -> Result<Answer, HostError> {
     let request = Request::step(machine, step).map_err(HostError::Denied)?;
+    if let Some(launch) = &step.launch {
+        sudo::refuse_logged_secret(shell, machine, launch).await?;
+    }
     shell.converse(machine, request).await?.answer()
 }
 
 pub async fn marks(shell: &impl Shell, machine: &Machine, marks: &MarksRequest) -> Result<Marked, HostError> {
-    let request = Request::marks(machine, marks).map_err(HostError::Denied)?;
-    shell.converse(machine, request).await?.marks()
+    identity::converse(shell, machine, |introduction| Request::marks(machine, introduction, marks))
+        .await?
+        .marks()
+}
+
+pub async fn retire(shell: &impl Shell, machine: &Machine, retirement: &Retirement) -> Result<(), HostError> {
+    let request = Request::retire(machine, retirement).map_err(HostError::Denied)?;
+    shell.converse(machine, request).await?.retired()
 }
 
 pub async fn exec(

@@ -1,31 +1,47 @@
 # shellcheck shell=sh disable=SC2154 # journal.sh comes first, and sets the variables.
 # Creates the journal and raises its epoch.
 
+# open_journal WHAT_IDENTIFY_TAKES...
 open_journal() {
-    for tool in cat ln mkdir mkfifo rm sleep sync tail; do
+    for tool in cat ln mkdir mkfifo mv rm sleep sync tail; do
         command -v "$tool" >/dev/null || answer lacks "$tool"
     done
     sleep 0.001 || answer lacks a sleep that takes fractions
 
     umask 077
-    [ -d "$journal" ] || mkdir -p "$journal" || answer storage
-    # shellcheck disable=SC3067 # dash, bash and BusyBox all have -O.
-    if [ ! -O "$journal" ]; then
-        printf '%s belongs to another user\n' "$journal"
-        answer storage
-    fi
+    identify "$@" || answer storage
+    [ "$folder" = "$state_dir" ] || heed_older_hold
+    read_id
+    refuse_old_epoch
+    make_epoch || make_epoch || answer storage
     read_id
     [ -n "$journal_id" ] || create_id
-
-    refuse_old_epoch
-    [ -d "$entries" ] || mkdir -p "$entries" || answer storage
     # Even if the epoch was there already: whoever made it may not have got this far.
-    flush "$journal" "$state_dir" || answer storage
+    flush "$journal" "$folder" || answer storage
     refuse_old_epoch
 
     each_earlier_epoch refuse_busy
     each_earlier_epoch rm -rf
     answer ready "$journal_id" "$boot"
+}
+
+# The hold that the stateDir's journal had before it was any one machine's may be this machine's.
+heed_older_hold() {
+    [ -z "$subject" ] && [ "$first_epoch" != 0 ] || return 0
+    if [ "$epoch" = "$first_epoch" ]; then
+        use_folder "$state_dir"
+    else
+        refuse_busy "$state_dir/journal/epoch.$first_epoch"
+    fi
+}
+
+# Fails if the journal is retired meanwhile. Once this has succeeded, it cannot be.
+make_epoch() {
+    [ -d "$entries" ] || mkdir -p "$entries" || return 1
+    for note in "$journal"/retiring.*; do
+        while running "$note"; do sleep 0.01; done
+    done
+    [ -d "$entries" ]
 }
 
 # Of several that try at once, the first link wins.

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use crate::api::Notes;
 use crate::host::{Answer, HostError, Identity, MAX_REPLY, MAX_STEP_OUTPUT, Marked, Opened, Output, Refusal};
 use crate::plan::Marks;
 
@@ -79,15 +80,34 @@ impl Reply {
     pub(super) fn marks(&self) -> Result<Marked, HostError> {
         let verdict = self.verdict()?;
         let ["marks"] = verdict[..] else { return self.refusal(&verdict).map(Err) };
-        let mark =
-            |name| Some(String::from_utf8_lossy(self.stdout.section(name))).filter(|text| !text.is_empty());
-        let notes =
-            mark("notes").map(|json| serde_json::from_str(&json).map_err(|_| garbled(&json))).transpose()?;
+        let found = |name: &str, standing: &str| {
+            let text = String::from_utf8_lossy(self.stdout.section(&format!("{name} {standing}")));
+            (!text.is_empty()).then(|| text.into_owned())
+        };
+        let believed = |name| found(name, "sure").or_else(|| found(name, "presumed"));
+        let any = |name| believed(name).or_else(|| found(name, "doubtful"));
+        let notes = any("notes").map(|json| serde_json::from_str(&json).map_err(|_| garbled(&json)));
+        let mut notes: Notes = notes.transpose()?.unwrap_or_default();
+        // In doubt, what is owed stays owed, and what is done is not.
+        notes.run_key.take_if(|_| believed("notes").is_none());
         Ok(Ok(Marks {
-            notes: notes.unwrap_or_default(),
-            joined_by: mark("joined").map(String::from),
-            bootstrapped_by: mark("bootstrap").map(String::from),
+            notes,
+            joined_by: any("joined"),
+            joined_in_doubt: found("joined", "doubtful").is_some(),
+            bootstrapped_by: any("bootstrap"),
+            is_presumed: ["notes", "joined"].iter().any(|name| found(name, "presumed").is_some()),
         }))
+    }
+
+    /// The place where this machine's traits are on record, and the key that was shown there.
+    pub(super) fn seen_at(&self) -> Option<(&str, &str)> {
+        let ["seen-at", place, key] = self.verdict().ok()?[..] else { return None };
+        Some((place, key))
+    }
+
+    pub(super) fn retired(&self) -> Result<(), HostError> {
+        let verdict = self.verdict()?;
+        if verdict == ["retired"] { Ok(()) } else { self.refusal(&verdict).map(drop) }
     }
 
     pub(super) fn output(&self, timeout: Duration) -> Result<Output, HostError> {

@@ -6,18 +6,21 @@ use std::time::Duration;
 use ring::rand::{SystemRandom, generate};
 
 use super::Reply;
+use super::identity::{Introduction, key_digest, place_of};
 use super::launcher::{LAUNCH, Launcher, launcher};
 use crate::host::{MAX_STEP_OUTPUT, Machine, StepRequest};
-use crate::plan::{MAX_WORD, MarksRequest};
+use crate::plan::{MAX_WORD, MarksRequest, Retirement};
 
 pub(super) const FLUSH: &str = include_str!("flush.sh");
 const JOURNAL: &str = concat!(include_str!("flush.sh"), include_str!("journal.sh"));
+const MACHINE: &str = concat!(include_str!("traits.sh"), include_str!("machine.sh"));
 
-static OPEN_CODE: LazyLock<String> = LazyLock::new(|| code(&[JOURNAL, include_str!("open.sh")]));
+static OPEN_CODE: LazyLock<String> = LazyLock::new(|| code(&[JOURNAL, MACHINE, include_str!("open.sh")]));
 static STEP_CODE: LazyLock<String> = LazyLock::new(|| {
     code(&[JOURNAL, include_str!("step.sh"), include_str!("turns.sh"), include_str!("supervise.sh")])
 });
-static MARKS_CODE: LazyLock<String> = LazyLock::new(|| code(&[JOURNAL, include_str!("marks.sh")]));
+static MARKS_CODE: LazyLock<String> = LazyLock::new(|| code(&[JOURNAL, MACHINE, include_str!("marks.sh")]));
+static RETIRE_CODE: LazyLock<String> = LazyLock::new(|| code(&[JOURNAL, include_str!("retire.sh")]));
 static PROBE_CODE: LazyLock<String> = LazyLock::new(|| code(&[LAUNCH, include_str!("probe.sh")]));
 
 const MAX_KEY: usize = 200;
@@ -32,10 +35,11 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn open(machine: &Machine, epoch: u64) -> Result<Self, String> {
+    pub fn open(machine: &Machine, introduction: &Introduction, epoch: u64) -> Result<Self, String> {
         let marker = marker()?;
         let begin = begin(&marker, machine, epoch)?;
-        Ok(Self { text: program(&OPEN_CODE, &[&begin, "open_journal"]), reply: Reply::from_journal(marker) })
+        let call = format!("open_journal {}", introduce(introduction)?);
+        Ok(Self { text: program(&OPEN_CODE, &[&begin, &call]), reply: Reply::from_journal(marker) })
     }
 
     pub fn step(machine: &Machine, step: &StepRequest) -> Result<Self, String> {
@@ -59,14 +63,17 @@ impl Request {
         Ok(Self { text: program(&STEP_CODE, &[&begin, &call]), reply: Reply::from_journal(marker) })
     }
 
-    pub fn marks(machine: &Machine, marks: &MarksRequest) -> Result<Self, String> {
+    pub fn marks(
+        machine: &Machine,
+        introduction: &Introduction,
+        marks: &MarksRequest,
+    ) -> Result<Self, String> {
         if !is_file_name(&marks.procedure) || marks.procedure.starts_with('.') {
             return Err(format!("{:?} is not the name of a Procedure", marks.procedure));
         }
         let marker = marker()?;
         let epoch = marks.notes.as_ref().map_or(0, |write| write.epoch);
-        let mut calls =
-            vec![begin(&marker, machine, epoch)?, format!("find_marks {}", quote(&marks.procedure))];
+        let mut calls = Vec::new();
         if let Some(write) = &marks.notes {
             let json = serde_json::to_string(&write.notes).map_err(|error| error.to_string())?;
             calls.push(format!("put_notes {epoch:020}.{:010} {}", write.serial, quote(&json)));
@@ -74,8 +81,21 @@ impl Request {
         for (name, by) in [("joined", &marks.joined_by), ("bootstrap", &marks.bootstrapped_by)] {
             calls.extend(by.iter().map(|by| format!("put_mark \"$marks\" {name} {}", quote(by))));
         }
+        let intent = if calls.is_empty() { "reads" } else { "writes" };
+        let find = format!("find_marks {} {intent} {}", quote(&marks.procedure), introduce(introduction)?);
+        calls.splice(0..0, [begin(&marker, machine, epoch)?, find]);
         calls.push("send_marks".into());
         Ok(Self { text: program(&MARKS_CODE, &[&calls.join("\n")]), reply: Reply::from_journal(marker) })
+    }
+
+    pub fn retire(machine: &Machine, retirement: &Retirement) -> Result<Self, String> {
+        let Retirement { operations, subjects, through_epoch, held_epochs } = retirement;
+        let held: Vec<_> = held_epochs.iter().map(u64::to_string).collect();
+        let [operations, subjects, held] = [operations, subjects, &held].map(|list| quote(&list.join(" ")));
+        let marker = marker()?;
+        let call = format!("retire_journals {operations} {subjects} {through_epoch} {held}");
+        let text = program(&RETIRE_CODE, &[&begin(&marker, machine, 0)?, &call]);
+        Ok(Self { text, reply: Reply::from_journal(marker) })
     }
 
     pub fn probe(argv: &[String], timeout: Duration) -> Result<Self, String> {
@@ -115,7 +135,16 @@ fn begin(marker: &str, machine: &Machine, epoch: u64) -> Result<String, String> 
         Some(subject) if !is_file_name(subject) => return Err(format!("{subject:?} cannot name a journal")),
         subject => subject.unwrap_or_default(),
     };
-    Ok(format!("begin {marker} {} {epoch} {subject}", words(&[state_dir])?))
+    let place = place_of(&machine.login.address, machine.login.port);
+    Ok(format!("begin {marker} {} {place} {epoch} {subject}", words(&[state_dir])?))
+}
+
+/// The arguments of `identify`.
+fn introduce(Introduction { host_key, earlier }: &Introduction) -> Result<String, String> {
+    let digest = key_digest(host_key);
+    let verdict =
+        earlier.iter().flat_map(|(place, is_twin)| [place.as_str(), if *is_twin { "twin" } else { "moved" }]);
+    words(&[&*digest, host_key].into_iter().chain(verdict).collect::<Vec<_>>())
 }
 
 pub(super) fn check_word(word: &str) -> Result<(), String> {

@@ -4,6 +4,10 @@
 # step JOURNAL_ID KEY BOOT_ID [LAUNCHER TIMEOUT KEEP_BYTES [SCRIPT]]
 step() {
     wanted_id=$1 wanted_boot=${3:-$boot}
+    recall_machine
+    read_id
+    # A hold that is older than the records of machines has its journal in the stateDir itself.
+    [ "$journal_id" = "$wanted_id" ] || use_folder "$state_dir"
     entry=$entries/step.$2 stdout=$entries/stdout.$2 stderr=$entries/stderr.$2
     draft=$entries/$scratch script=$entries/script.$$.$started
     shift 3

@@ -7,7 +7,7 @@
 # await_turn TIMEOUT. Fails if another copy claims or closes the key meanwhile.
 await_turn() {
     [ -n "$subject" ] || return 0
-    turns=$state_dir/turns
+    turns=$folder/turns
     [ -d "$turns" ] || (umask 077 && mkdir -p "$turns") || return 1
     take_ticket || return 1
     for other in "$turns"/*; do

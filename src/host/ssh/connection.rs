@@ -23,6 +23,7 @@ const MAX_HANDSHAKES_THROUGH: usize = 8;
 
 pub struct Connection {
     pub handle: Handle<Verifier>,
+    pub host_key: String,
     /// On a host's first connection: bounds the sessions of all its connections together.
     pub turns: Arc<Semaphore>,
     /// The sessions that the host may still allow on this one. It does not say, so each refusal removes one.
@@ -66,11 +67,12 @@ impl Connection {
         proof: Proof,
         jump: Option<Arc<Self>>,
     ) -> Result<Self, Setback> {
-        let LoggedIn { handle, is_dropbear } = shake_hands(stream, login, keyring, proof).await?;
+        let LoggedIn { handle, is_dropbear, host_key } = shake_hands(stream, login, keyring, proof).await?;
         // When one session's command ends, Dropbear 2022.83 closes any other that has yet to get its command.
         let capacity = if is_dropbear { 1 } else { MAX_SESSIONS };
         Ok(Self {
             handle,
+            host_key,
             turns: Arc::new(Semaphore::new(MAX_SESSIONS)),
             seats: Arc::new(Semaphore::new(capacity)),
             capacity: AtomicUsize::new(capacity),

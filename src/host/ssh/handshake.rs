@@ -1,11 +1,11 @@
 //! From a stream to a login: the key exchange, the host's key and ours.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use russh::client::{self, AuthResult, Config, DisconnectReason, Handle, Session};
-use russh::keys::{Certificate, HashAlg, PrivateKeyWithHashAlg, PublicKeyOrCertificate};
+use russh::keys::{Certificate, HashAlg, PrivateKeyWithHashAlg, PublicKeyBase64, PublicKeyOrCertificate};
 use russh::{MethodKind, MethodSet, Names};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
@@ -30,6 +30,8 @@ pub enum Proof {
 pub struct LoggedIn {
     pub handle: Handle<Verifier>,
     pub is_dropbear: bool,
+    /// In base64. Of a certificate, the key that it certifies.
+    pub host_key: String,
 }
 
 pub struct Setback {
@@ -55,10 +57,12 @@ pub async fn shake_hands(
     let certificate = keyring.certificate.as_ref().filter(|_| proof == Proof::CertificateThenKey);
     let handshake = async {
         let (config, is_dropbear) = (Arc::new(config(&trust)), Arc::<AtomicBool>::default());
-        let verifier = Verifier { trust, is_dropbear: is_dropbear.clone() };
+        let host_key = Arc::<OnceLock<String>>::default();
+        let verifier = Verifier { trust, host_key: host_key.clone(), is_dropbear: is_dropbear.clone() };
         let mut handle = client::connect_stream(config, stream, verifier).await?;
         log_in(&mut handle, login, keyring, certificate).await?;
-        Ok(LoggedIn { handle, is_dropbear: is_dropbear.load(Ordering::Relaxed) })
+        let host_key = host_key.get().cloned().unwrap_or_default();
+        Ok(LoggedIn { handle, host_key, is_dropbear: is_dropbear.load(Ordering::Relaxed) })
     };
     let refused = |why: &str| {
         let offer = offer(keyring, certificate);
@@ -168,6 +172,7 @@ fn unix_time() -> u64 {
 
 pub struct Verifier {
     trust: Trust,
+    host_key: Arc<OnceLock<String>>,
     is_dropbear: Arc<AtomicBool>,
 }
 
@@ -193,6 +198,7 @@ impl client::Handler for Verifier {
     type Error = Failure;
 
     async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool, Failure> {
+        self.host_key.get_or_init(|| offered.public_key().public_key_base64());
         self.trust.verify(offered, unix_time()).map(|()| true).map_err(Failure::HostKey)
     }
 

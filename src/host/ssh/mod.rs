@@ -75,6 +75,10 @@ impl Ssh {
 
 #[async_trait]
 impl Shell for Ssh {
+    async fn host_key(&self, machine: &Machine) -> Result<String, HostError> {
+        Ok(self.pool.get(&self.route(machine).await?).await?.host_key.clone())
+    }
+
     async fn converse(&self, machine: &Machine, mut request: Request) -> Result<Reply, HostError> {
         let route = self.route(machine).await?;
         let place = endpoint(&machine.login.address, machine.login.port);

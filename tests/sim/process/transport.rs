@@ -3,7 +3,7 @@ use crate::host::{
     Answer, Credentials, HostError, HttpError, HttpReply, HttpRequest, Machine, Marked, NetError, Opened,
     Output, StepRequest, TcpRequest, Transport,
 };
-use crate::plan::MarksRequest;
+use crate::plan::{MarksRequest, Retirement};
 use crate::sim::world::journal::Visit;
 use async_trait::async_trait;
 use tokio::sync::oneshot;
@@ -36,6 +36,11 @@ impl Transport for Process {
     async fn marks(&self, machine: &Machine, request: &MarksRequest) -> Result<Marked, HostError> {
         let request = request.clone();
         self.ssh(machine, move |world, _, at| world.receive_marks(at, &request)).await
+    }
+
+    async fn retire(&self, machine: &Machine, retirement: &Retirement) -> Result<(), HostError> {
+        let retirement = retirement.clone();
+        self.ssh(machine, move |world, _, at| world.retire_journals(at, &retirement)).await
     }
 
     async fn exec(

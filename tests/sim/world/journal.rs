@@ -7,6 +7,7 @@ use tokio::sync::oneshot;
 use super::World;
 use super::jobs::Job;
 use crate::host::{Answer, Identity, Opened, Refusal, StepRequest};
+use crate::plan::Retirement;
 use crate::sim::Sim;
 use crate::sim::observer::Sender;
 
@@ -60,6 +61,22 @@ impl World {
         let journal_id = journal.id.clone();
         let boot_id = machine.misread_boot_ids.pop_front().unwrap_or_else(|| machine.boot_id());
         Opened::Ready(Identity { journal_id, boot_id })
+    }
+
+    pub fn retire_journals(&mut self, at: usize, retirement: &Retirement) {
+        let is_over = |key: &str| retirement.operations.iter().any(|id| key.split('.').next() == Some(id));
+        let before = self.machines[at].journals.len();
+        self.machines[at].journals.retain(|subject, journal| {
+            let Some(subject) = subject else { return true };
+            let has_ended = retirement.subjects.contains(subject)
+                || journal.entries.keys().any(|(epoch, key)| *epoch == journal.epoch && is_over(key));
+            let is_held =
+                journal.epoch > retirement.through_epoch || retirement.held_epochs.contains(&journal.epoch);
+            !has_ended || is_held || journal.running_epochs().next().is_some()
+        });
+        if self.machines[at].journals.len() < before {
+            self.reach("a journal is retired");
+        }
     }
 
     pub fn receive_step(&mut self, sim: &Sim, visit: Visit) {

@@ -46,6 +46,7 @@ impl World {
             notes: marks.notes.get(&request.procedure).map(|(_, notes)| notes.clone()).unwrap_or_default(),
             joined_by: marks.joined_by.clone(),
             bootstrapped_by: marks.bootstrapped_by.clone(),
+            ..Marks::default()
         })
     }
 }

@@ -14,6 +14,7 @@ mod rollbacks;
 mod run_keys;
 mod run_on;
 mod scale_outs;
+mod shared_state;
 mod units;
 mod waits;
 

@@ -112,3 +112,31 @@ fn a_place_that_is_not_in_the_fleet_is_invalid() {
     roll.is_blocked("InvalidSpec", &["selector"]);
     site.assert_untouched();
 }
+
+#[test]
+fn journals_go_with_their_operation_unless_a_hold_still_needs_them() {
+    let site = site(2, 1);
+    let state_dir = site.web(3).home().join("state");
+    site.fleet(json!({"stateDir": state_dir}));
+    site.procedure(json!({
+        "before": [on("web3", mark("announce"))],
+        "drain": [on_balancers(json!({}), mark("remove"))],
+    }));
+    let journals_of_subjects = || {
+        let mut find = std::process::Command::new("find");
+        find.arg(&state_dir).args(["-name", "journal.*", "-o", "-name", "retired.*"]);
+        rollgate_lab::output_of(&mut find).map(|found| found.lines().count()).ok()
+    };
+    site.roll("first", all()).succeeds();
+    wait_until("the journals to go", || journals_of_subjects() == Some(0));
+
+    site.web(2).fail_at("restart");
+    site.roll("second", with(all(), json!({"maxFailures": 1, "maxUnavailable": 2}))).reaches("Failed");
+    site.wait_for_holds(&["web2 second Abandoned"]);
+    wait_until("all but that of web2 to go", || journals_of_subjects() == Some(1));
+
+    site.web(2).repair();
+    site.roll("third", with(all(), json!({"unhealthyTargets": "First"}))).succeeds();
+    wait_until("the last to go", || journals_of_subjects() == Some(0));
+    assert_eq!(["announce", "remove"].map(|event| site.web(3).log().count(event)), [3, 6]);
+}

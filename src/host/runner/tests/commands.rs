@@ -181,7 +181,7 @@ fn a_request_that_no_host_could_run_is_refused() {
         assert!(error.contains(complaint) && !error.contains("hush"), "{error}");
     }
     let relative = Machine { state_dir: Some("state".into()), ..machine };
-    assert!(Request::open(&relative, 1).err().unwrap().contains("not an absolute path"));
+    assert!(Request::open(&relative, &Default::default(), 1).err().unwrap().contains("not an absolute path"));
 }
 
 #[tokio::test]

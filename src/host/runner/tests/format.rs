@@ -120,7 +120,13 @@ pub async fn format_1_marks_are_still_read(host: &Local) {
     }
     let read = async || host.marks(&host.machine(), &MarksRequest::read("patch")).await;
     let notes = Notes { run_key: Some("v2".into()), due: vec!["nginx".into()] };
-    let expected = Marks { notes, joined_by: Some("first".into()), bootstrapped_by: Some("second".into()) };
+    let expected = Marks {
+        notes,
+        joined_by: Some("first".into()),
+        bootstrapped_by: Some("second".into()),
+        is_presumed: true,
+        ..Marks::default()
+    };
     assert_eq!(read().await, Ok(Ok(expected)));
 
     std::fs::write(marks.join("joined"), "2 first\n").unwrap();

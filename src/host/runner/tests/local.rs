@@ -16,11 +16,12 @@ use super::stage::{Stage, until};
 use crate::host::contract::{Epoch, Fixture};
 use crate::host::runner::{self, Reply, Request, Shell, command_line};
 use crate::host::transport::*;
-use crate::plan::MarksRequest;
+use crate::plan::{MarksRequest, Retirement};
 
 /// What docs/hosts.md says that a host needs.
-pub const RUNNER_TOOLS: [&str; 9] = ["cat", "ln", "mkdir", "mkfifo", "rm", "setsid", "sleep", "sync", "tail"];
-const FILE_TOOLS: [&str; 8] = ["chmod", "chown", "cmp", "cp", "mktemp", "mv", "readlink", "stat"];
+pub const RUNNER_TOOLS: [&str; 10] =
+    ["cat", "ln", "mkdir", "mkfifo", "mv", "rm", "setsid", "sleep", "sync", "tail"];
+const FILE_TOOLS: [&str; 7] = ["chmod", "chown", "cmp", "cp", "mktemp", "readlink", "stat"];
 const TEST_TOOLS: [&str; 5] = ["dd", "env", "grep", "ls", "seq"];
 
 pub struct Local {
@@ -114,8 +115,20 @@ pub fn installed(program: &str) -> PathBuf {
 
 #[async_trait]
 impl Shell for Local {
-    async fn converse(&self, _: &Machine, Request { text, mut reply }: Request) -> Result<Reply, HostError> {
-        let mut child = Command::new(self.path("bin/sh"))
+    async fn host_key(&self, _: &Machine) -> Result<String, HostError> {
+        Ok("key".into())
+    }
+
+    async fn converse(&self, _: &Machine, request: Request) -> Result<Reply, HostError> {
+        self.converse_by(Command::new(self.path("bin/sh")), request).await
+    }
+}
+
+impl Local {
+    /// `shell` is given the arguments of `sh`.
+    pub async fn converse_by(&self, mut shell: Command, request: Request) -> Result<Reply, HostError> {
+        let Request { text, mut reply } = request;
+        let mut child = shell
             .args(["-c", &format!("umask 027; printf 'a banner'; echo too >&2; {}", command_line(false))])
             .env_clear()
             .env("PATH", self.path("bin"))
@@ -150,6 +163,10 @@ impl Transport for Local {
         runner::marks(self, machine, request).await
     }
 
+    async fn retire(&self, machine: &Machine, retirement: &Retirement) -> Result<(), HostError> {
+        runner::retire(self, machine, retirement).await
+    }
+
     async fn exec(&self, machine: &Machine, argv: &[String], timeout: Duration) -> Result<Output, HostError> {
         runner::exec(self, machine, argv, timeout).await
     }
@@ -181,6 +198,7 @@ impl Fixture for Local {
             jump: None,
             sudo: false,
             subject: None,
+            fleet: None,
             state_dir: Some(self.stage.state_dir().display().to_string()),
             credentials: Arc::new(none),
         }

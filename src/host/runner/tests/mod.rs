@@ -7,6 +7,7 @@ mod files;
 mod flushing;
 mod format;
 mod local;
+mod machines;
 mod processes;
 mod races;
 mod scripts;
@@ -64,6 +65,7 @@ macro_rules! under {
                 a_claim_does_not_start_in_a_journal_made_meanwhile
                 a_step_does_not_start_once_its_supervisor_has_died
                 a_step_starts_only_when_its_claim_is_on_disk
+                a_journal_that_is_opened_while_it_is_retired_is_whole
                 a_crash_at_any_point_never_runs_a_step_twice
                 a_request_that_is_cut_short_does_nothing
             );

@@ -6,9 +6,11 @@ use futures::future::join;
 
 use super::local::{Local, RUNNER_TOOLS};
 use super::stage::{kill_group, until};
+use crate::host::contract::subjects::{send, visit};
 use crate::host::contract::{Epoch, Fixture, finished, open};
 use crate::host::runner::{Request, Shell};
 use crate::host::transport::*;
+use crate::plan::Retirement;
 
 const OLD_EPOCH: Answer = Answer::Refused(Refusal::OldEpoch(2));
 
@@ -100,6 +102,23 @@ pub async fn a_step_starts_only_when_its_claim_is_on_disk(host: &Local) {
 
     host.intercept("sync", "");
     assert_eq!((epoch.send(&request).await, host.runs("key")), (Answer::Closed, 0));
+}
+
+pub async fn a_journal_that_is_opened_while_it_is_retired_is_whole(host: &Local) {
+    let machine = host.machine();
+    visit(host, "a", 1, host.exits("old", 0)).await;
+    let retirement = Retirement { subjects: vec!["a".into()], through_epoch: 1, ..Retirement::default() };
+    host.hold_next("rm", "true");
+    let next = async {
+        host.is_held("rm").await;
+        let release = async {
+            until("the next epoch", || host.stage.state_dir().join("journal.a/epoch.2").exists()).await;
+            host.release("rm");
+        };
+        join(visit(host, "a", 2, host.exits("new", 0)), release).await.0
+    };
+    let (retired, step) = join(host.retire(&machine, &retirement), next).await;
+    assert_eq!((retired, send(host, &step).await), (Ok(()), finished(0, "new")));
 }
 
 pub async fn a_crash_at_any_point_never_runs_a_step_twice(host: &Local) {

@@ -128,3 +128,29 @@ async fn sudo_that_wants_a_password_is_denied() {
     let machine = Machine { sudo: true, ..machine(&host, credentials(&key, &host.known_hosts())) };
     assert_fails(Network::default().open(&machine, 1).await, HostError::Denied, "a password is required");
 }
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn a_secret_is_not_sent_through_a_sudo_that_logs_its_input() {
+    for (defaults, is_logged) in [("log_input", true), ("log_output, use_pty", false), ("!log_input", false)]
+    {
+        let key = Key::new().unwrap();
+        let host = host_with_sudoers(&key, &format!("Defaults {defaults}\nops ALL=(root) NOPASSWD: ALL"));
+        let machine = Machine { sudo: true, ..machine(&host, credentials(&key, &host.known_hosts())) };
+        let network = Network::default();
+        let Ok(Opened::Ready(identity)) = network.open(&machine, 1).await else { panic!("no journal") };
+        let mut launch = launch(Program::Script("exit ${#TOKEN}".into()));
+        (launch.env, launch.keep_output) = (vec![("TOKEN".into(), Sensitive("hush-hush".into()))], false);
+        let journal_id = identity.journal_id;
+        let step =
+            StepRequest { key: "key".into(), epoch: 1, journal_id, boot_id: None, launch: Some(launch) };
+        let answer = network.step(&machine, &step).await;
+        if is_logged {
+            assert_fails(answer, HostError::Denied, "Defaults:ops !log_input");
+            let logged = host.run_in_mounts("find /var/log -name stdin -exec zcat -f {} + || :").unwrap();
+            assert!(logged.contains("open_journal") && !logged.contains("hush-hush"));
+        } else {
+            assert_eq!(answer, Ok(finished(9, "")), "{defaults}");
+        }
+    }
+}

@@ -62,6 +62,7 @@ fn machine(host: &Host, credentials: Credentials) -> Machine {
         sudo: false,
         state_dir: None,
         subject: None,
+        fleet: None,
         credentials: Arc::new(credentials),
     }
 }
