@@ -55,9 +55,11 @@ impl World {
         let Effect { changed, stdout } = self.begin_deed(sim, &deed, conduct);
         run.inspect(|run| self.observe_effect(deed.about, *run, changed, &stdout));
 
-        // A careless step prints its environment, and a validator the file.
+        // A careless step prints its environment, and a validator the file, unless the runner silences it.
         let content = matches!(launch.program, Program::File { .. }).then(|| words[4].clone());
-        let careless = launch.env.iter().map(|(_, value)| value.0.clone()).chain(content.clone());
+        let is_silenced = matches!(&launch.program, Program::File { spec, .. } if spec.is_secret);
+        let validated = content.clone().filter(|_| !is_silenced);
+        let careless = launch.env.iter().map(|(_, value)| value.0.clone()).chain(validated);
         let stdout = [stdout].into_iter().chain(careless).filter(|_| launch.keep_output).collect();
         let is_idle = content.is_some() && conduct.exit_code == 0 && !changed;
         let exit_code = if is_idle { UNCHANGED } else { conduct.exit_code };
