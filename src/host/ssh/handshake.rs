@@ -36,13 +36,19 @@ pub struct LoggedIn {
 
 pub struct Setback {
     pub error: HostError,
-    /// The host hung up on the certificate, as `MaxAuthTries 1` makes it, and might take the key alone.
-    pub key_is_untried: bool,
+    pub remedy: Option<Remedy>,
+}
+
+pub enum Remedy {
+    /// The host hung up on the certificate, as `MaxAuthTries 1` makes it.
+    KeyAlone,
+    /// The host hung up without a word, as it does on some callers while `MaxStartups` others are logging in.
+    Pause,
 }
 
 impl From<HostError> for Setback {
     fn from(error: HostError) -> Self {
-        Self { error, key_is_untried: false }
+        Self { error, remedy: None }
     }
 }
 
@@ -74,9 +80,12 @@ pub async fn shake_hands(
     let error = match timeout(HANDSHAKE_TIMEOUT, handshake).await {
         Ok(Ok(logged_in)) => return Ok(logged_in),
         Ok(Err(Failure::HostKey(reason))) => HostError::HostKey(reason),
+        Ok(Err(Failure::WantsSha1)) => {
+            refused(": it takes RSA only as ssh-rsa (too weak). Use another type of key")
+        }
         Ok(Err(Failure::Refused { wants, is_partial })) => refused(&wanted(&wants, is_partial)),
         Ok(Err(Failure::Dismissed(words))) if words.contains("authentication failures") => {
-            return Err(Setback { error: refused(""), key_is_untried: certificate.is_some() });
+            return Err(Setback { error: refused(""), remedy: certificate.map(|_| Remedy::KeyAlone) });
         }
         Ok(Err(Failure::Dismissed(words))) => failed(&format_args!("it said {words:?}")),
         Ok(Err(Failure::Ssh(russh::Error::NoCommonAlgo { kind, ours, theirs }))) => {
@@ -87,6 +96,9 @@ pub async fn shake_hands(
             russh::keys::ssh_encoding::Error::CharacterEncoding,
         )))) => {
             HostError::Denied(format!("{place} sends text that is not UTF-8: convert sshd's Banner file"))
+        }
+        Ok(Err(Failure::Ssh(error @ (russh::Error::Disconnect | russh::Error::IO(_))))) => {
+            return Err(Setback { error: failed(&error), remedy: Some(Remedy::Pause) });
         }
         Ok(Err(Failure::Ssh(error))) => failed(&error),
         Err(_) => HostError::Unreachable(format!(
@@ -120,8 +132,11 @@ async fn log_in(
     certificate: Option<&Certificate>,
 ) -> Result<(), Failure> {
     let is_rsa = keyring.key.public_key().key_data().is_rsa();
-    let hash = if is_rsa { handle.best_supported_rsa_hash().await?.flatten() } else { None };
-    let key = PrivateKeyWithHashAlg::new(keyring.key.clone(), hash.or(Some(HashAlg::Sha256)));
+    let hash = if is_rsa { handle.best_supported_rsa_hash().await? } else { None };
+    if hash == Some(None) {
+        return Err(Failure::WantsSha1);
+    }
+    let key = PrivateKeyWithHashAlg::new(keyring.key.clone(), hash.flatten().or(Some(HashAlg::Sha256)));
     if let Some(certificate) = certificate {
         let result = handle.authenticate_openssh_cert(&login.user, key.clone(), certificate.clone()).await?;
         match verdict(handle, result).await {
@@ -179,6 +194,7 @@ pub struct Verifier {
 #[derive(Debug)]
 pub enum Failure {
     HostKey(String),
+    WantsSha1,
     Refused {
         wants: MethodSet,
         is_partial: bool,

@@ -11,13 +11,17 @@ use russh::{ChannelOpenFailure, Disconnect};
 use tokio::time::{Instant, sleep};
 
 use super::connection::Connection;
-use super::handshake::{Proof, Setback};
+use super::handshake::{Proof, Remedy, Setback};
 use super::keyring::Keyring;
 use crate::host::tcp::endpoint;
 use crate::host::{HostError, Login};
 
 /// A handshake through a jump host gives up its turn after this long, so dead hosts cannot starve the rest.
 const HANDSHAKE_TURN: Duration = Duration::from_millis(500);
+
+/// Before each new try at a host that hung up. Short, since one that is going down does the same.
+const PAUSES: [Duration; 3] =
+    [Duration::from_millis(50), Duration::from_millis(200), Duration::from_millis(500)];
 
 /// Rotated credentials are another keyring, and so another route.
 #[derive(Clone)]
@@ -107,13 +111,23 @@ impl Pool {
 
     fn connect(self: Arc<Self>, route: Route) -> BoxFuture<'static, Result<Arc<Connection>, HostError>> {
         async move {
-            let connection = match self.log_in(&route, Proof::CertificateThenKey).await {
-                Err(Setback { error, key_is_untried: true }) => {
-                    self.log_in(&route, Proof::Key).await.map_err(|_| error)
+            let (mut proof, mut pauses, mut refusal) = (Proof::CertificateThenKey, PAUSES.into_iter(), None);
+            loop {
+                let Setback { error, remedy } = match self.log_in(&route, proof).await {
+                    Ok(connection) => return Ok(Arc::new(connection)),
+                    Err(setback) => setback,
+                };
+                match remedy {
+                    Some(Remedy::KeyAlone) => (proof, refusal) = (Proof::Key, Some(error)),
+                    Some(Remedy::Pause) => sleep(pauses.next().ok_or(error)?).await,
+                    // The first refusal also says what may be wrong with the certificate.
+                    None => {
+                        return Err(refusal
+                            .filter(|_| matches!(error, HostError::Denied(_)))
+                            .unwrap_or(error));
+                    }
                 }
-                outcome => outcome.map_err(|setback| setback.error),
-            };
-            connection.map(Arc::new)
+            }
         }
         .boxed()
     }

@@ -14,7 +14,9 @@ const REWRITE: &str = "ssh-keygen -p -f FILE writes it anew";
 
 /// The library's errors are not passed on, in case one quotes the key.
 pub fn read(text: &str, passphrase: Option<&str>) -> Result<PrivateKey, String> {
-    let text = text.trim().lines().map(str::trim_ascii).collect::<Vec<_>>().join("\n");
+    // In PuTTY's form, the spaces of a comment count.
+    let tidy = if text.contains("PuTTY-User-Key-File") { std::convert::identity } else { str::trim_ascii };
+    let text = text.trim().lines().map(tidy).collect::<Vec<_>>().join("\n");
     let is_encrypted = match decode_secret_key(&text, None) {
         Ok(key) => return usable(key),
         Err(Error::KeyIsEncrypted) => true,

@@ -12,9 +12,8 @@ use super::connection::Connection;
 use super::pool::{Pool, Route};
 use crate::host::HostError;
 
-/// Before each new try at a further connection, which sshd's `MaxStartups` may drop.
-const PAUSES: [Duration; 4] =
-    [Duration::from_millis(50), Duration::from_millis(250), Duration::from_secs(1), Duration::from_secs(3)];
+/// How long to wait for a seat on a host that takes no further connection, as behind a firewall's rate limit.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Seat {
     pub route: Route,
@@ -36,12 +35,19 @@ impl Seat {
             }
             let further = Route { lane: route.lane + 1, ..route.clone() };
             full.push(async move { (connection.seats.clone().acquire_owned().await, route, connection) });
+            let another = async {
+                let outcome = pool.get(&further).await;
+                if outcome.is_err() {
+                    sleep(PATIENCE).await;
+                }
+                outcome
+            };
             connection = tokio::select! {
                 biased;
                 Some((Ok(place), route, connection)) = full.next() => {
                     return Ok(Self { route, connection, place, _turn: turn });
                 }
-                connection = insist(pool, &further) => connection?,
+                connection = another => connection?,
             };
             route = further;
         }
@@ -51,14 +57,4 @@ impl Seat {
     pub fn give_up(self, error: &russh::Error) -> bool {
         matches!(error, russh::Error::ChannelOpenFailure(_)) && self.connection.remove_seat(self.place)
     }
-}
-
-async fn insist(pool: &Arc<Pool>, route: &Route) -> Result<Arc<Connection>, HostError> {
-    for pause in PAUSES {
-        match pool.get(route).await {
-            Err(HostError::Unreachable(_)) => sleep(pause).await,
-            outcome => return outcome,
-        }
-    }
-    pool.get(route).await
 }

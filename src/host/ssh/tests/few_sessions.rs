@@ -1,9 +1,14 @@
 //! Hosts that allow one session on a connection, and one login at a time.
 
+use std::io::Read;
+use std::net::TcpStream;
+
 use futures::future::{join, join_all};
+use rollgate_lab::{SSHD_PORT, wait_for};
 
 use super::*;
 use crate::host::contract::{Epoch, finished, has_started};
+use crate::host::runner::tests::stage::until;
 
 const STRICT: &str = "MaxSessions 1\nMaxStartups 1";
 
@@ -19,6 +24,30 @@ async fn many_checks_pass_while_a_step_runs() {
     let (answer, ()) = join(epoch.send(&epoch.starting("slow", remote.blocks("slow"))), checks).await;
     assert_eq!(answer, finished(0, "slow"));
     assert!(remote.host.sshd_log().matches("Accepted publickey").count() <= 8);
+}
+
+#[tokio::test]
+async fn a_login_that_is_dropped_for_anothers_is_tried_again() {
+    let remote = Remote::with_config(STRICT);
+    let other = wait_for("a place among the logins", || {
+        let (mut stream, mut greeting) =
+            (TcpStream::connect((remote.host.address(), SSHD_PORT)).ok()?, [0; 4]);
+        (stream.read_exact(&mut greeting).is_ok() && greeting == *b"SSH-").then_some(stream)
+    });
+    let leave = async {
+        until("the second try", || remote.host.relay().connections() > 1).await;
+        drop(other);
+    };
+    assert_eq!(join(remote.greet(), leave).await.0, Ok(()));
+}
+
+#[tokio::test]
+async fn checks_take_turns_if_no_further_connection_can_be_made() {
+    let remote = Remote::with_config(STRICT);
+    remote.greet().await.unwrap();
+    remote.host.stop_listening();
+    let slow = run(&remote.network, &remote.machine, "sleep 1.5");
+    assert_eq!(join(slow, remote.greet()).await, (Ok(String::new()), Ok(())));
 }
 
 #[tokio::test]

@@ -106,6 +106,7 @@ async fn a_hardened_host_lets_in_whom_it_lets_ssh_in() {
         ("PubkeyAcceptedAlgorithms rsa-sha2-512\nMaxAuthTries 1\nCompression no", ""),
         ("RekeyLimit 1K\nClientAliveInterval 1\nDisableForwarding yes\nPermitTTY no", ""),
         (&banner, ""),
+        ("PubkeyAcceptedAlgorithms ssh-rsa", "ssh-rsa (too weak)"),
         ("PubkeyAcceptedAlgorithms ssh-ed25519\nMaxAuthTries 1", "refused the login"),
         (
             "PasswordAuthentication yes\nPermitRootLogin yes\nAuthenticationMethods publickey,password",

@@ -78,3 +78,18 @@ fn a_keys_comment_may_be_in_any_encoding() {
     shell.args(["-c", recomment, "sh"]).arg(tool("ssh-keygen").unwrap()).arg(key.path());
     assert_reads(&output_of(shell.current_dir(folder.path())).unwrap(), &key.public, "Latin-1");
 }
+
+#[test]
+fn puttys_form_is_read() {
+    let (key, folder) = (Key::new().unwrap(), Folder::new("key").unwrap());
+    for (version, passphrase) in [("2", PASSPHRASE), ("3", ""), ("3", PASSPHRASE)] {
+        let mut puttygen = Command::new("puttygen");
+        puttygen.arg(key.path()).arg("--new-passphrase").arg(folder.write("passphrase", passphrase).unwrap());
+        puttygen.args(["-P", "--ppk-param", &format!("version={version},memory=64,passes=1"), "-o"]);
+        output_of(puttygen.arg(folder.join("key.ppk"))).unwrap();
+        let text = std::fs::read_to_string(folder.join("key.ppk")).unwrap();
+        // A comment may be empty, and its line then ends in a space.
+        let read = read(&text.replace('\n', "\r\n"), Some(PASSPHRASE)).unwrap();
+        assert_eq!(read.public_key().to_openssh().unwrap().trim(), key.public);
+    }
+}

@@ -16,7 +16,7 @@ use anyhow::{Context, Result, ensure};
 
 pub use builder::HostBuilder;
 
-use crate::{Address, Folder, Key, Log, Process, Relay, is_root, output_of, wait_until};
+use crate::{Address, Folder, Key, Log, Process, Relay, Signal, is_root, output_of, wait_until};
 
 /// The relay's port, which clients use.
 pub const SSH_PORT: u16 = 12222;
@@ -148,6 +148,13 @@ impl Host {
     /// Kills sshd, the service and every step, however detached. Files stay, and so does the boot id.
     pub fn power_off(&self) {
         self.processes().clear();
+    }
+
+    /// Ends sshd's listener. Those who are logged in stay.
+    pub fn stop_listening(&self) {
+        let processes = self.processes();
+        processes[0].signal(Signal::TERM);
+        processes[0].wait();
     }
 
     pub fn power_on(&self) -> Result<()> {
