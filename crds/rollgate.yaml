@@ -62,21 +62,21 @@ spec:
                       maximum: 65535.0
                       minimum: 1.0
                       pattern: >-
-                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                        ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                       x-kubernetes-int-or-string: true
                     maxUnavailable:
                       description: "At most this many are unavailable: a number, or a percentage of the hosts counted."
                       maxLength: 16
                       maximum: 10000.0
                       minimum: 0.0
-                      pattern: ^ *((0|[1-9]\d{0,1}|100) *%|0|[1-9]\d{0,3}|10000) *$
+                      pattern: ^ *((0|[1-9][0-9]{0,1}|100) *%|0|[1-9][0-9]{0,3}|10000) *$
                       x-kubernetes-int-or-string: true
                     minAvailable:
                       description: At least this many stay available.
                       maximum: 65535.0
                       minimum: 0.0
                       pattern: >-
-                        ^(0|[1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                        ^(0|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                       x-kubernetes-int-or-string: true
                     name:
                       description: Shown wherever the budget holds a roll up.
@@ -103,7 +103,7 @@ spec:
                             maximum: 65535.0
                             minimum: 0.0
                             pattern: >-
-                              ^(0|[1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                              ^(0|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                             x-kubernetes-int-or-string: true
                           name:
                             description: Shown when this set holds a roll up.
@@ -126,7 +126,7 @@ spec:
                           description: How often it is tried before it counts as failing.
                           maximum: 10.0
                           minimum: 1.0
-                          pattern: ^([1-9]\d{0,0}|10)$
+                          pattern: ^([1-9][0-9]{0,0}|10)$
                           x-kubernetes-int-or-string: true
                         command:
                           description: >-
@@ -344,7 +344,7 @@ spec:
                                   default: 3
                                   maximum: 10.0
                                   minimum: 1.0
-                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  pattern: ^([1-9][0-9]{0,0}|10)$
                                   x-kubernetes-int-or-string: true
                                 command:
                                   properties:
@@ -477,7 +477,7 @@ spec:
                                       maximum: 65535.0
                                       minimum: 1.0
                                       pattern: >-
-                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                        ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                       x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
@@ -489,7 +489,7 @@ spec:
                                   default: 5s
                                   maxLength: 32
                                   pattern: >-
-                                    ^ *(0 *|(\d*\.?\d+
+                                    ^ *(0 *|([0-9]*\.?[0-9]+
                                     *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
@@ -537,7 +537,7 @@ spec:
                               maximum: 65535.0
                               minimum: 1.0
                               pattern: >-
-                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                               x-kubernetes-int-or-string: true
                             send:
                               description: Text to send once connected. Rendered.
@@ -551,7 +551,7 @@ spec:
                           description: How long one attempt may take.
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       required:
@@ -643,7 +643,7 @@ spec:
                       description: How often it is tried before it counts as failing.
                       maximum: 10.0
                       minimum: 1.0
-                      pattern: ^([1-9]\d{0,0}|10)$
+                      pattern: ^([1-9][0-9]{0,0}|10)$
                       x-kubernetes-int-or-string: true
                     command:
                       description: >-
@@ -874,7 +874,7 @@ spec:
                               default: 3
                               maximum: 10.0
                               minimum: 1.0
-                              pattern: ^([1-9]\d{0,0}|10)$
+                              pattern: ^([1-9][0-9]{0,0}|10)$
                               x-kubernetes-int-or-string: true
                             command:
                               properties:
@@ -1007,7 +1007,7 @@ spec:
                                   maximum: 65535.0
                                   minimum: 1.0
                                   pattern: >-
-                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                    ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                   x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
@@ -1019,7 +1019,7 @@ spec:
                               default: 5s
                               maxLength: 32
                               pattern: >-
-                                ^ *(0 *|(\d*\.?\d+
+                                ^ *(0 *|([0-9]*\.?[0-9]+
                                 *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
@@ -1105,7 +1105,7 @@ spec:
                           maximum: 65535.0
                           minimum: 1.0
                           pattern: >-
-                            ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                            ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                           x-kubernetes-int-or-string: true
                         send:
                           description: Text to send once connected. Rendered.
@@ -1119,7 +1119,7 @@ spec:
                       description: How long one attempt may take.
                       maxLength: 32
                       pattern: >-
-                        ^ *(0 *|(\d*\.?\d+
+                        ^ *(0 *|([0-9]*\.?[0-9]+
                         *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                   required:
@@ -1142,7 +1142,7 @@ spec:
                       description: How often it is tried before it counts as failing.
                       maximum: 10.0
                       minimum: 1.0
-                      pattern: ^([1-9]\d{0,0}|10)$
+                      pattern: ^([1-9][0-9]{0,0}|10)$
                       x-kubernetes-int-or-string: true
                     command:
                       description: >-
@@ -1365,7 +1365,7 @@ spec:
                               default: 3
                               maximum: 10.0
                               minimum: 1.0
-                              pattern: ^([1-9]\d{0,0}|10)$
+                              pattern: ^([1-9][0-9]{0,0}|10)$
                               x-kubernetes-int-or-string: true
                             command:
                               properties:
@@ -1498,7 +1498,7 @@ spec:
                                   maximum: 65535.0
                                   minimum: 1.0
                                   pattern: >-
-                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                    ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                   x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
@@ -1510,7 +1510,7 @@ spec:
                               default: 5s
                               maxLength: 32
                               pattern: >-
-                                ^ *(0 *|(\d*\.?\d+
+                                ^ *(0 *|([0-9]*\.?[0-9]+
                                 *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
@@ -1550,7 +1550,7 @@ spec:
                           maximum: 65535.0
                           minimum: 1.0
                           pattern: >-
-                            ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                            ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                           x-kubernetes-int-or-string: true
                         send:
                           description: Text to send once connected. Rendered.
@@ -1564,7 +1564,7 @@ spec:
                       description: How long one attempt may take.
                       maxLength: 32
                       pattern: >-
-                        ^ *(0 *|(\d*\.?\d+
+                        ^ *(0 *|([0-9]*\.?[0-9]+
                         *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     within:
@@ -1572,7 +1572,7 @@ spec:
                       description: How long it may take to come true.
                       maxLength: 32
                       pattern: >-
-                        ^ *(0 *|(\d*\.?\d+
+                        ^ *(0 *|([0-9]*\.?[0-9]+
                         *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                   required:
@@ -1637,7 +1637,7 @@ spec:
                       maximum: 65535.0
                       minimum: 1.0
                       pattern: >-
-                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                        ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                       x-kubernetes-int-or-string: true
                     user:
                       description: "The SSH user. Default: that of `ssh`."
@@ -1666,7 +1666,7 @@ spec:
                     description: How many there should be. Each one short counts as unavailable, however it went.
                     maximum: 10000.0
                     minimum: 1.0
-                    pattern: ^([1-9]\d{0,3}|10000)$
+                    pattern: ^([1-9][0-9]{0,3}|10000)$
                     x-kubernetes-int-or-string: true
                   selector:
                     description: "Picks the Nodes by their labels. Default: all."
@@ -1773,7 +1773,7 @@ spec:
                         maximum: 65535.0
                         minimum: 1.0
                         pattern: >-
-                          ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                          ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                         x-kubernetes-int-or-string: true
                       user:
                         description: "Default: the user of `ssh`."
@@ -1789,7 +1789,7 @@ spec:
                     maximum: 65535.0
                     minimum: 1.0
                     pattern: >-
-                      ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                      ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                     x-kubernetes-int-or-string: true
                   secretRef:
                     description: >-
@@ -1828,7 +1828,7 @@ spec:
                 description: "Also sweep this often while no operation runs, to keep the status current. Default: never."
                 maxLength: 32
                 pattern: >-
-                  ^ *(0 *|(\d*\.?\d+
+                  ^ *(0 *|([0-9]*\.?[0-9]+
                   *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                 type: string
                 x-kubernetes-validations:
@@ -1849,7 +1849,7 @@ spec:
                       description: How long it stays open, in elapsed time.
                       maxLength: 32
                       pattern: >-
-                        ^ *(0 *|(\d*\.?\d+
+                        ^ *(0 *|([0-9]*\.?[0-9]+
                         *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     start:
@@ -2742,7 +2742,7 @@ spec:
                               default: 3
                               maximum: 10.0
                               minimum: 1.0
-                              pattern: ^([1-9]\d{0,0}|10)$
+                              pattern: ^([1-9][0-9]{0,0}|10)$
                               x-kubernetes-int-or-string: true
                             command:
                               properties:
@@ -2875,7 +2875,7 @@ spec:
                                   maximum: 65535.0
                                   minimum: 1.0
                                   pattern: >-
-                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                    ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                   x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
@@ -2887,7 +2887,7 @@ spec:
                               default: 5s
                               maxLength: 32
                               pattern: >-
-                                ^ *(0 *|(\d*\.?\d+
+                                ^ *(0 *|([0-9]*\.?[0-9]+
                                 *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
@@ -2973,7 +2973,7 @@ spec:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
                       pattern: >-
-                        ^ *(0 *|(\d*\.?\d+
+                        ^ *(0 *|([0-9]*\.?[0-9]+
                         *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
@@ -2988,7 +2988,7 @@ spec:
                           default: 3
                           maximum: 10.0
                           minimum: 1.0
-                          pattern: ^([1-9]\d{0,0}|10)$
+                          pattern: ^([1-9][0-9]{0,0}|10)$
                           x-kubernetes-int-or-string: true
                         command:
                           properties:
@@ -3160,7 +3160,7 @@ spec:
                                   default: 3
                                   maximum: 10.0
                                   minimum: 1.0
-                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  pattern: ^([1-9][0-9]{0,0}|10)$
                                   x-kubernetes-int-or-string: true
                                 command:
                                   properties:
@@ -3293,7 +3293,7 @@ spec:
                                       maximum: 65535.0
                                       minimum: 1.0
                                       pattern: >-
-                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                        ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                       x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
@@ -3305,7 +3305,7 @@ spec:
                                   default: 5s
                                   maxLength: 32
                                   pattern: >-
-                                    ^ *(0 *|(\d*\.?\d+
+                                    ^ *(0 *|([0-9]*\.?[0-9]+
                                     *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
@@ -3322,7 +3322,7 @@ spec:
                           default: 0s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
@@ -3343,7 +3343,7 @@ spec:
                               maximum: 65535.0
                               minimum: 1.0
                               pattern: >-
-                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                               x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
@@ -3355,7 +3355,7 @@ spec:
                           default: 5s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
@@ -3719,7 +3719,7 @@ spec:
                               default: 3
                               maximum: 10.0
                               minimum: 1.0
-                              pattern: ^([1-9]\d{0,0}|10)$
+                              pattern: ^([1-9][0-9]{0,0}|10)$
                               x-kubernetes-int-or-string: true
                             command:
                               properties:
@@ -3852,7 +3852,7 @@ spec:
                                   maximum: 65535.0
                                   minimum: 1.0
                                   pattern: >-
-                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                    ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                   x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
@@ -3864,7 +3864,7 @@ spec:
                               default: 5s
                               maxLength: 32
                               pattern: >-
-                                ^ *(0 *|(\d*\.?\d+
+                                ^ *(0 *|([0-9]*\.?[0-9]+
                                 *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
@@ -3950,7 +3950,7 @@ spec:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
                       pattern: >-
-                        ^ *(0 *|(\d*\.?\d+
+                        ^ *(0 *|([0-9]*\.?[0-9]+
                         *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
@@ -3965,7 +3965,7 @@ spec:
                           default: 3
                           maximum: 10.0
                           minimum: 1.0
-                          pattern: ^([1-9]\d{0,0}|10)$
+                          pattern: ^([1-9][0-9]{0,0}|10)$
                           x-kubernetes-int-or-string: true
                         command:
                           properties:
@@ -4137,7 +4137,7 @@ spec:
                                   default: 3
                                   maximum: 10.0
                                   minimum: 1.0
-                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  pattern: ^([1-9][0-9]{0,0}|10)$
                                   x-kubernetes-int-or-string: true
                                 command:
                                   properties:
@@ -4270,7 +4270,7 @@ spec:
                                       maximum: 65535.0
                                       minimum: 1.0
                                       pattern: >-
-                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                        ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                       x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
@@ -4282,7 +4282,7 @@ spec:
                                   default: 5s
                                   maxLength: 32
                                   pattern: >-
-                                    ^ *(0 *|(\d*\.?\d+
+                                    ^ *(0 *|([0-9]*\.?[0-9]+
                                     *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
@@ -4299,7 +4299,7 @@ spec:
                           default: 0s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
@@ -4320,7 +4320,7 @@ spec:
                               maximum: 65535.0
                               minimum: 1.0
                               pattern: >-
-                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                               x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
@@ -4332,7 +4332,7 @@ spec:
                           default: 5s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
@@ -4696,7 +4696,7 @@ spec:
                               default: 3
                               maximum: 10.0
                               minimum: 1.0
-                              pattern: ^([1-9]\d{0,0}|10)$
+                              pattern: ^([1-9][0-9]{0,0}|10)$
                               x-kubernetes-int-or-string: true
                             command:
                               properties:
@@ -4829,7 +4829,7 @@ spec:
                                   maximum: 65535.0
                                   minimum: 1.0
                                   pattern: >-
-                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                    ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                   x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
@@ -4841,7 +4841,7 @@ spec:
                               default: 5s
                               maxLength: 32
                               pattern: >-
-                                ^ *(0 *|(\d*\.?\d+
+                                ^ *(0 *|([0-9]*\.?[0-9]+
                                 *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
@@ -4927,7 +4927,7 @@ spec:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
                       pattern: >-
-                        ^ *(0 *|(\d*\.?\d+
+                        ^ *(0 *|([0-9]*\.?[0-9]+
                         *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
@@ -4942,7 +4942,7 @@ spec:
                           default: 3
                           maximum: 10.0
                           minimum: 1.0
-                          pattern: ^([1-9]\d{0,0}|10)$
+                          pattern: ^([1-9][0-9]{0,0}|10)$
                           x-kubernetes-int-or-string: true
                         command:
                           properties:
@@ -5114,7 +5114,7 @@ spec:
                                   default: 3
                                   maximum: 10.0
                                   minimum: 1.0
-                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  pattern: ^([1-9][0-9]{0,0}|10)$
                                   x-kubernetes-int-or-string: true
                                 command:
                                   properties:
@@ -5247,7 +5247,7 @@ spec:
                                       maximum: 65535.0
                                       minimum: 1.0
                                       pattern: >-
-                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                        ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                       x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
@@ -5259,7 +5259,7 @@ spec:
                                   default: 5s
                                   maxLength: 32
                                   pattern: >-
-                                    ^ *(0 *|(\d*\.?\d+
+                                    ^ *(0 *|([0-9]*\.?[0-9]+
                                     *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
@@ -5276,7 +5276,7 @@ spec:
                           default: 0s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
@@ -5297,7 +5297,7 @@ spec:
                               maximum: 65535.0
                               minimum: 1.0
                               pattern: >-
-                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                               x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
@@ -5309,7 +5309,7 @@ spec:
                           default: 5s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
@@ -5343,7 +5343,7 @@ spec:
                     description: How often it is tried before it counts as failing.
                     maximum: 10.0
                     minimum: 1.0
-                    pattern: ^([1-9]\d{0,0}|10)$
+                    pattern: ^([1-9][0-9]{0,0}|10)$
                     x-kubernetes-int-or-string: true
                   command:
                     description: >-
@@ -5561,7 +5561,7 @@ spec:
                             default: 3
                             maximum: 10.0
                             minimum: 1.0
-                            pattern: ^([1-9]\d{0,0}|10)$
+                            pattern: ^([1-9][0-9]{0,0}|10)$
                             x-kubernetes-int-or-string: true
                           command:
                             properties:
@@ -5694,7 +5694,7 @@ spec:
                                 maximum: 65535.0
                                 minimum: 1.0
                                 pattern: >-
-                                  ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                  ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                 x-kubernetes-int-or-string: true
                               send:
                                 maxLength: 4096
@@ -5706,7 +5706,7 @@ spec:
                             default: 5s
                             maxLength: 32
                             pattern: >-
-                              ^ *(0 *|(\d*\.?\d+
+                              ^ *(0 *|([0-9]*\.?[0-9]+
                               *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                             type: string
                         type: object
@@ -5792,7 +5792,7 @@ spec:
                         maximum: 65535.0
                         minimum: 1.0
                         pattern: >-
-                          ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                          ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                         x-kubernetes-int-or-string: true
                       send:
                         description: Text to send once connected. Rendered.
@@ -5806,7 +5806,7 @@ spec:
                     description: How long one attempt may take.
                     maxLength: 32
                     pattern: >-
-                      ^ *(0 *|(\d*\.?\d+
+                      ^ *(0 *|([0-9]*\.?[0-9]+
                       *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                     type: string
                 type: object
@@ -6241,7 +6241,7 @@ spec:
                               default: 3
                               maximum: 10.0
                               minimum: 1.0
-                              pattern: ^([1-9]\d{0,0}|10)$
+                              pattern: ^([1-9][0-9]{0,0}|10)$
                               x-kubernetes-int-or-string: true
                             command:
                               properties:
@@ -6374,7 +6374,7 @@ spec:
                                   maximum: 65535.0
                                   minimum: 1.0
                                   pattern: >-
-                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                    ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                   x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
@@ -6386,7 +6386,7 @@ spec:
                               default: 5s
                               maxLength: 32
                               pattern: >-
-                                ^ *(0 *|(\d*\.?\d+
+                                ^ *(0 *|([0-9]*\.?[0-9]+
                                 *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
@@ -6472,7 +6472,7 @@ spec:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
                       pattern: >-
-                        ^ *(0 *|(\d*\.?\d+
+                        ^ *(0 *|([0-9]*\.?[0-9]+
                         *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
@@ -6487,7 +6487,7 @@ spec:
                           default: 3
                           maximum: 10.0
                           minimum: 1.0
-                          pattern: ^([1-9]\d{0,0}|10)$
+                          pattern: ^([1-9][0-9]{0,0}|10)$
                           x-kubernetes-int-or-string: true
                         command:
                           properties:
@@ -6659,7 +6659,7 @@ spec:
                                   default: 3
                                   maximum: 10.0
                                   minimum: 1.0
-                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  pattern: ^([1-9][0-9]{0,0}|10)$
                                   x-kubernetes-int-or-string: true
                                 command:
                                   properties:
@@ -6792,7 +6792,7 @@ spec:
                                       maximum: 65535.0
                                       minimum: 1.0
                                       pattern: >-
-                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                        ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                       x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
@@ -6804,7 +6804,7 @@ spec:
                                   default: 5s
                                   maxLength: 32
                                   pattern: >-
-                                    ^ *(0 *|(\d*\.?\d+
+                                    ^ *(0 *|([0-9]*\.?[0-9]+
                                     *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
@@ -6821,7 +6821,7 @@ spec:
                           default: 0s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
@@ -6842,7 +6842,7 @@ spec:
                               maximum: 65535.0
                               minimum: 1.0
                               pattern: >-
-                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                               x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
@@ -6854,7 +6854,7 @@ spec:
                           default: 5s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
@@ -6883,7 +6883,7 @@ spec:
                 description: How long the checks at the end of `postcheck` may take to pass.
                 maxLength: 32
                 pattern: >-
-                  ^ *(0 *|(\d*\.?\d+
+                  ^ *(0 *|([0-9]*\.?[0-9]+
                   *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                 type: string
               prepare:
@@ -7226,7 +7226,7 @@ spec:
                               default: 3
                               maximum: 10.0
                               minimum: 1.0
-                              pattern: ^([1-9]\d{0,0}|10)$
+                              pattern: ^([1-9][0-9]{0,0}|10)$
                               x-kubernetes-int-or-string: true
                             command:
                               properties:
@@ -7359,7 +7359,7 @@ spec:
                                   maximum: 65535.0
                                   minimum: 1.0
                                   pattern: >-
-                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                    ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                   x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
@@ -7371,7 +7371,7 @@ spec:
                               default: 5s
                               maxLength: 32
                               pattern: >-
-                                ^ *(0 *|(\d*\.?\d+
+                                ^ *(0 *|([0-9]*\.?[0-9]+
                                 *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
@@ -7457,7 +7457,7 @@ spec:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
                       pattern: >-
-                        ^ *(0 *|(\d*\.?\d+
+                        ^ *(0 *|([0-9]*\.?[0-9]+
                         *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
@@ -7472,7 +7472,7 @@ spec:
                           default: 3
                           maximum: 10.0
                           minimum: 1.0
-                          pattern: ^([1-9]\d{0,0}|10)$
+                          pattern: ^([1-9][0-9]{0,0}|10)$
                           x-kubernetes-int-or-string: true
                         command:
                           properties:
@@ -7644,7 +7644,7 @@ spec:
                                   default: 3
                                   maximum: 10.0
                                   minimum: 1.0
-                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  pattern: ^([1-9][0-9]{0,0}|10)$
                                   x-kubernetes-int-or-string: true
                                 command:
                                   properties:
@@ -7777,7 +7777,7 @@ spec:
                                       maximum: 65535.0
                                       minimum: 1.0
                                       pattern: >-
-                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                        ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                       x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
@@ -7789,7 +7789,7 @@ spec:
                                   default: 5s
                                   maxLength: 32
                                   pattern: >-
-                                    ^ *(0 *|(\d*\.?\d+
+                                    ^ *(0 *|([0-9]*\.?[0-9]+
                                     *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
@@ -7806,7 +7806,7 @@ spec:
                           default: 0s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
@@ -7827,7 +7827,7 @@ spec:
                               maximum: 65535.0
                               minimum: 1.0
                               pattern: >-
-                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                               x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
@@ -7839,7 +7839,7 @@ spec:
                           default: 5s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
@@ -7868,7 +7868,7 @@ spec:
                 description: How long the checks at the end of `waitReady` may take to pass.
                 maxLength: 32
                 pattern: >-
-                  ^ *(0 *|(\d*\.?\d+
+                  ^ *(0 *|([0-9]*\.?[0-9]+
                   *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                 type: string
               requires:
@@ -8284,7 +8284,7 @@ spec:
                               default: 3
                               maximum: 10.0
                               minimum: 1.0
-                              pattern: ^([1-9]\d{0,0}|10)$
+                              pattern: ^([1-9][0-9]{0,0}|10)$
                               x-kubernetes-int-or-string: true
                             command:
                               properties:
@@ -8417,7 +8417,7 @@ spec:
                                   maximum: 65535.0
                                   minimum: 1.0
                                   pattern: >-
-                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                    ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                   x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
@@ -8429,7 +8429,7 @@ spec:
                               default: 5s
                               maxLength: 32
                               pattern: >-
-                                ^ *(0 *|(\d*\.?\d+
+                                ^ *(0 *|([0-9]*\.?[0-9]+
                                 *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
@@ -8526,7 +8526,7 @@ spec:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
                       pattern: >-
-                        ^ *(0 *|(\d*\.?\d+
+                        ^ *(0 *|([0-9]*\.?[0-9]+
                         *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
@@ -8541,7 +8541,7 @@ spec:
                           default: 3
                           maximum: 10.0
                           minimum: 1.0
-                          pattern: ^([1-9]\d{0,0}|10)$
+                          pattern: ^([1-9][0-9]{0,0}|10)$
                           x-kubernetes-int-or-string: true
                         command:
                           properties:
@@ -8713,7 +8713,7 @@ spec:
                                   default: 3
                                   maximum: 10.0
                                   minimum: 1.0
-                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  pattern: ^([1-9][0-9]{0,0}|10)$
                                   x-kubernetes-int-or-string: true
                                 command:
                                   properties:
@@ -8846,7 +8846,7 @@ spec:
                                       maximum: 65535.0
                                       minimum: 1.0
                                       pattern: >-
-                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                        ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                       x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
@@ -8858,7 +8858,7 @@ spec:
                                   default: 5s
                                   maxLength: 32
                                   pattern: >-
-                                    ^ *(0 *|(\d*\.?\d+
+                                    ^ *(0 *|([0-9]*\.?[0-9]+
                                     *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
@@ -8875,7 +8875,7 @@ spec:
                           default: 0s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
@@ -8896,7 +8896,7 @@ spec:
                               maximum: 65535.0
                               minimum: 1.0
                               pattern: >-
-                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                               x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
@@ -8908,7 +8908,7 @@ spec:
                           default: 5s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
@@ -9272,7 +9272,7 @@ spec:
                               default: 3
                               maximum: 10.0
                               minimum: 1.0
-                              pattern: ^([1-9]\d{0,0}|10)$
+                              pattern: ^([1-9][0-9]{0,0}|10)$
                               x-kubernetes-int-or-string: true
                             command:
                               properties:
@@ -9405,7 +9405,7 @@ spec:
                                   maximum: 65535.0
                                   minimum: 1.0
                                   pattern: >-
-                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                    ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                   x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
@@ -9417,7 +9417,7 @@ spec:
                               default: 5s
                               maxLength: 32
                               pattern: >-
-                                ^ *(0 *|(\d*\.?\d+
+                                ^ *(0 *|([0-9]*\.?[0-9]+
                                 *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
@@ -9503,7 +9503,7 @@ spec:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
                       pattern: >-
-                        ^ *(0 *|(\d*\.?\d+
+                        ^ *(0 *|([0-9]*\.?[0-9]+
                         *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
@@ -9518,7 +9518,7 @@ spec:
                           default: 3
                           maximum: 10.0
                           minimum: 1.0
-                          pattern: ^([1-9]\d{0,0}|10)$
+                          pattern: ^([1-9][0-9]{0,0}|10)$
                           x-kubernetes-int-or-string: true
                         command:
                           properties:
@@ -9690,7 +9690,7 @@ spec:
                                   default: 3
                                   maximum: 10.0
                                   minimum: 1.0
-                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  pattern: ^([1-9][0-9]{0,0}|10)$
                                   x-kubernetes-int-or-string: true
                                 command:
                                   properties:
@@ -9823,7 +9823,7 @@ spec:
                                       maximum: 65535.0
                                       minimum: 1.0
                                       pattern: >-
-                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                        ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                       x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
@@ -9835,7 +9835,7 @@ spec:
                                   default: 5s
                                   maxLength: 32
                                   pattern: >-
-                                    ^ *(0 *|(\d*\.?\d+
+                                    ^ *(0 *|([0-9]*\.?[0-9]+
                                     *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
@@ -9852,7 +9852,7 @@ spec:
                           default: 0s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
@@ -9873,7 +9873,7 @@ spec:
                               maximum: 65535.0
                               minimum: 1.0
                               pattern: >-
-                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                               x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
@@ -9885,7 +9885,7 @@ spec:
                           default: 5s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
@@ -10266,7 +10266,7 @@ spec:
                                   default: 3
                                   maximum: 10.0
                                   minimum: 1.0
-                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  pattern: ^([1-9][0-9]{0,0}|10)$
                                   x-kubernetes-int-or-string: true
                                 command:
                                   properties:
@@ -10399,7 +10399,7 @@ spec:
                                       maximum: 65535.0
                                       minimum: 1.0
                                       pattern: >-
-                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                        ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                       x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
@@ -10411,7 +10411,7 @@ spec:
                                   default: 5s
                                   maxLength: 32
                                   pattern: >-
-                                    ^ *(0 *|(\d*\.?\d+
+                                    ^ *(0 *|([0-9]*\.?[0-9]+
                                     *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
@@ -10497,7 +10497,7 @@ spec:
                           description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         uncordonNode:
@@ -10512,7 +10512,7 @@ spec:
                               default: 3
                               maximum: 10.0
                               minimum: 1.0
-                              pattern: ^([1-9]\d{0,0}|10)$
+                              pattern: ^([1-9][0-9]{0,0}|10)$
                               x-kubernetes-int-or-string: true
                             command:
                               properties:
@@ -10684,7 +10684,7 @@ spec:
                                       default: 3
                                       maximum: 10.0
                                       minimum: 1.0
-                                      pattern: ^([1-9]\d{0,0}|10)$
+                                      pattern: ^([1-9][0-9]{0,0}|10)$
                                       x-kubernetes-int-or-string: true
                                     command:
                                       properties:
@@ -10817,7 +10817,7 @@ spec:
                                           maximum: 65535.0
                                           minimum: 1.0
                                           pattern: >-
-                                            ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                            ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                           x-kubernetes-int-or-string: true
                                         send:
                                           maxLength: 4096
@@ -10829,7 +10829,7 @@ spec:
                                       default: 5s
                                       maxLength: 32
                                       pattern: >-
-                                        ^ *(0 *|(\d*\.?\d+
+                                        ^ *(0 *|([0-9]*\.?[0-9]+
                                         *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                       type: string
                                   type: object
@@ -10846,7 +10846,7 @@ spec:
                               default: 0s
                               maxLength: 32
                               pattern: >-
-                                ^ *(0 *|(\d*\.?\d+
+                                ^ *(0 *|([0-9]*\.?[0-9]+
                                 *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                             systemd:
@@ -10867,7 +10867,7 @@ spec:
                                   maximum: 65535.0
                                   minimum: 1.0
                                   pattern: >-
-                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                    ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                   x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
@@ -10879,7 +10879,7 @@ spec:
                               default: 5s
                               maxLength: 32
                               pattern: >-
-                                ^ *(0 *|(\d*\.?\d+
+                                ^ *(0 *|([0-9]*\.?[0-9]+
                                 *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
@@ -10912,7 +10912,7 @@ spec:
                         description: How often it is tried before it counts as failing.
                         maximum: 10.0
                         minimum: 1.0
-                        pattern: ^([1-9]\d{0,0}|10)$
+                        pattern: ^([1-9][0-9]{0,0}|10)$
                         x-kubernetes-int-or-string: true
                       command:
                         description: >-
@@ -11130,7 +11130,7 @@ spec:
                                 default: 3
                                 maximum: 10.0
                                 minimum: 1.0
-                                pattern: ^([1-9]\d{0,0}|10)$
+                                pattern: ^([1-9][0-9]{0,0}|10)$
                                 x-kubernetes-int-or-string: true
                               command:
                                 properties:
@@ -11263,7 +11263,7 @@ spec:
                                     maximum: 65535.0
                                     minimum: 1.0
                                     pattern: >-
-                                      ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                      ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                     x-kubernetes-int-or-string: true
                                   send:
                                     maxLength: 4096
@@ -11275,7 +11275,7 @@ spec:
                                 default: 5s
                                 maxLength: 32
                                 pattern: >-
-                                  ^ *(0 *|(\d*\.?\d+
+                                  ^ *(0 *|([0-9]*\.?[0-9]+
                                   *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                 type: string
                             type: object
@@ -11315,7 +11315,7 @@ spec:
                             maximum: 65535.0
                             minimum: 1.0
                             pattern: >-
-                              ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                              ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                             x-kubernetes-int-or-string: true
                           send:
                             description: Text to send once connected. Rendered.
@@ -11329,7 +11329,7 @@ spec:
                         description: How long one attempt may take.
                         maxLength: 32
                         pattern: >-
-                          ^ *(0 *|(\d*\.?\d+
+                          ^ *(0 *|([0-9]*\.?[0-9]+
                           *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                         type: string
                     type: object
@@ -11344,7 +11344,7 @@ spec:
                 description: How long the checks at the end of `waitReady` must pass without a break.
                 maxLength: 32
                 pattern: >-
-                  ^ *(0 *|(\d*\.?\d+
+                  ^ *(0 *|([0-9]*\.?[0-9]+
                   *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                 type: string
               type:
@@ -11695,7 +11695,7 @@ spec:
                               default: 3
                               maximum: 10.0
                               minimum: 1.0
-                              pattern: ^([1-9]\d{0,0}|10)$
+                              pattern: ^([1-9][0-9]{0,0}|10)$
                               x-kubernetes-int-or-string: true
                             command:
                               properties:
@@ -11828,7 +11828,7 @@ spec:
                                   maximum: 65535.0
                                   minimum: 1.0
                                   pattern: >-
-                                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                    ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                   x-kubernetes-int-or-string: true
                                 send:
                                   maxLength: 4096
@@ -11840,7 +11840,7 @@ spec:
                               default: 5s
                               maxLength: 32
                               pattern: >-
-                                ^ *(0 *|(\d*\.?\d+
+                                ^ *(0 *|([0-9]*\.?[0-9]+
                                 *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                               type: string
                           type: object
@@ -11926,7 +11926,7 @@ spec:
                       description: "How long it may run. Default: `5m`, `30m` for `reboot` and `drainNode`, and no limit for an approval."
                       maxLength: 32
                       pattern: >-
-                        ^ *(0 *|(\d*\.?\d+
+                        ^ *(0 *|([0-9]*\.?[0-9]+
                         *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     uncordonNode:
@@ -11941,7 +11941,7 @@ spec:
                           default: 3
                           maximum: 10.0
                           minimum: 1.0
-                          pattern: ^([1-9]\d{0,0}|10)$
+                          pattern: ^([1-9][0-9]{0,0}|10)$
                           x-kubernetes-int-or-string: true
                         command:
                           properties:
@@ -12113,7 +12113,7 @@ spec:
                                   default: 3
                                   maximum: 10.0
                                   minimum: 1.0
-                                  pattern: ^([1-9]\d{0,0}|10)$
+                                  pattern: ^([1-9][0-9]{0,0}|10)$
                                   x-kubernetes-int-or-string: true
                                 command:
                                   properties:
@@ -12246,7 +12246,7 @@ spec:
                                       maximum: 65535.0
                                       minimum: 1.0
                                       pattern: >-
-                                        ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                        ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                                       x-kubernetes-int-or-string: true
                                     send:
                                       maxLength: 4096
@@ -12258,7 +12258,7 @@ spec:
                                   default: 5s
                                   maxLength: 32
                                   pattern: >-
-                                    ^ *(0 *|(\d*\.?\d+
+                                    ^ *(0 *|([0-9]*\.?[0-9]+
                                     *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                                   type: string
                               type: object
@@ -12275,7 +12275,7 @@ spec:
                           default: 0s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                         systemd:
@@ -12296,7 +12296,7 @@ spec:
                               maximum: 65535.0
                               minimum: 1.0
                               pattern: >-
-                                ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                                ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                               x-kubernetes-int-or-string: true
                             send:
                               maxLength: 4096
@@ -12308,7 +12308,7 @@ spec:
                           default: 5s
                           maxLength: 32
                           pattern: >-
-                            ^ *(0 *|(\d*\.?\d+
+                            ^ *(0 *|([0-9]*\.?[0-9]+
                             *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                           type: string
                       type: object
@@ -12405,7 +12405,7 @@ spec:
                   maximum: 65535.0
                   minimum: 1.0
                   pattern: >-
-                    ^([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d{1}|6553[0-4]\d{0}|65535)$
+                    ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]{1}|6553[0-4][0-9]{0}|65535)$
                   x-kubernetes-int-or-string: true
                 maxItems: 64
                 type: array
@@ -12415,7 +12415,7 @@ spec:
                 maxLength: 16
                 maximum: 10000.0
                 minimum: 0.0
-                pattern: ^ *((0|[1-9]\d{0,1}|100) *%|0|[1-9]\d{0,3}|10000) *$
+                pattern: ^ *((0|[1-9][0-9]{0,1}|100) *%|0|[1-9][0-9]{0,3}|10000) *$
                 x-kubernetes-int-or-string: true
               cancel:
                 default: false
@@ -12504,7 +12504,7 @@ spec:
                 maxLength: 16
                 maximum: 10000.0
                 minimum: 0.0
-                pattern: ^ *((0|[1-9]\d{0,1}|100) *%|0|[1-9]\d{0,3}|10000) *$
+                pattern: ^ *((0|[1-9][0-9]{0,1}|100) *%|0|[1-9][0-9]{0,3}|10000) *$
                 x-kubernetes-int-or-string: true
               maxUnavailable:
                 default: 1
@@ -12512,7 +12512,7 @@ spec:
                 maxLength: 16
                 maximum: 10000.0
                 minimum: 0.0
-                pattern: ^ *((0|[1-9]\d{0,1}|100) *%|0|[1-9]\d{0,3}|10000) *$
+                pattern: ^ *((0|[1-9][0-9]{0,1}|100) *%|0|[1-9][0-9]{0,3}|10000) *$
                 x-kubernetes-int-or-string: true
               onBlocked:
                 default: Halt
@@ -12567,7 +12567,7 @@ spec:
                   maxLength: 16
                   maximum: 10000.0
                   minimum: 0.0
-                  pattern: ^ *((0|[1-9]\d{0,1}|100) *%|0|[1-9]\d{0,3}|10000) *$
+                  pattern: ^ *((0|[1-9][0-9]{0,1}|100) *%|0|[1-9][0-9]{0,3}|10000) *$
                   x-kubernetes-int-or-string: true
                 maxItems: 16
                 type: array
@@ -12634,7 +12634,7 @@ spec:
                 description: After each batch, its hosts and the gates must stay healthy this long.
                 maxLength: 32
                 pattern: >-
-                  ^ *(0 *|(\d*\.?\d+
+                  ^ *(0 *|([0-9]*\.?[0-9]+
                   *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                 type: string
               startDeadline:
@@ -13741,7 +13741,7 @@ spec:
                     additionalProperties:
                       maxLength: 32
                       pattern: >-
-                        ^ *(0 *|(\d*\.?\d+
+                        ^ *(0 *|([0-9]*\.?[0-9]+
                         *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$
                       type: string
                     description: The time spent in each phase that has ended.

@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 /// All that it admits must be readable. A capital `M` could be a month.
-const PATTERN: &str = r"^ *(0 *|(\d*\.?\d+ *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$";
+const PATTERN: &str = r"^ *(0 *|([0-9]*\.?[0-9]+ *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$";
 
 /// A length of time, such as `500ms`, `1h30m` or `2d`. It is never negative, and is written in Go's syntax.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -158,7 +158,7 @@ mod tests {
 
         #[test]
         fn what_the_api_server_stores_can_be_read(
-            text in proptest::string::string_regex(&PATTERN.replace(['^', '$'], "").replace(r"\d", "[0-9]")).unwrap()
+            text in proptest::string::string_regex(&PATTERN.replace(['^', '$'], "")).unwrap()
         ) {
             prop_assert!(text.parse::<Duration>().is_ok());
         }

@@ -33,11 +33,11 @@ pub(super) fn quotable(schema: &mut schemars::Schema) {
 /// Alternatives that match the numbers from 1 to `most`, which has two digits or more.
 pub(super) fn one_to(most: u64) -> String {
     let digits = most.to_string();
-    let mut choices = vec![format!(r"[1-9]\d{{0,{}}}", digits.len().saturating_sub(2))];
+    let mut choices = vec![format!("[1-9][0-9]{{0,{}}}", digits.len().saturating_sub(2))];
     for (at, digit) in digits.bytes().map(|byte| byte - b'0').enumerate() {
         let (least, rest) = (u8::from(at == 0), digits.len() - at - 1);
         if digit > least {
-            choices.push(format!(r"{}[{least}-{}]\d{{{rest}}}", &digits[..at], digit - 1));
+            choices.push(format!("{}[{least}-{}][0-9]{{{rest}}}", &digits[..at], digit - 1));
         }
     }
     choices.push(digits);

@@ -43,7 +43,7 @@ impl Destination {
     }
 
     /// With the fields that stand beside it, which must not say otherwise.
-    pub(super) fn beside(self, port: Option<u16>, user: Option<&str>) -> Result<Self, String> {
+    pub fn beside(self, port: Option<u16>, user: Option<&str>) -> Result<Self, String> {
         let user = user.map(|user| user.trim().to_owned());
         if let Some((one, other)) = self.port.zip(port).filter(|(one, other)| one != other) {
             return Err(format!("{:?} is given both port {one} and port {other}", self.host));

@@ -14,6 +14,8 @@ use crate::api::{Check, Departure, Duration, HostFleet, HostFleetSpec, Lifecycle
 
 /// The name by which an operation overrides the fleet's windows.
 pub const WINDOWS: &str = "windows";
+/// In all the sets that the budgets list, once ranges are expanded.
+const MAX_REPLICAS: usize = 500_000;
 
 /// One generation of a HostFleet's spec, found valid.
 #[derive(Debug)]
@@ -192,6 +194,14 @@ impl Fleet {
 }
 
 fn limits(spec: &HostFleetSpec, inventory: &Inventory, unjoined: &Unjoined) -> Result<Vec<Limit>, String> {
+    let sets = spec.budgets.iter().flat_map(|budget| budget.replica_sets.iter().flatten());
+    if sets.flat_map(|set| &set.hosts).map(|pattern| super::range::count(pattern)).sum::<usize>()
+        > MAX_REPLICAS
+    {
+        return Err(format!(
+            "budgets: the replica sets name hosts more than the limit of {MAX_REPLICAS} times"
+        ));
+    }
     let mut limits = Vec::new();
     for budget in &spec.budgets {
         limits.extend(

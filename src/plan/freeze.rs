@@ -75,11 +75,16 @@ impl Draft<'_> {
         };
         let bare = Plan::new(frozen.clone(), self.operation, self.operation_id)?;
         self.vet_once(&bare)?;
-        let mut going = Vec::new();
+        let (mut going, mut bytes) = (Vec::new(), 0);
         for host in targets {
             let serving = self.fleet.is_workable(host);
             let unchanged = serving && self.vet_target(host, &bare, &pace)?;
-            add_target(&mut frozen.targets, host, unchanged, !serving);
+            bytes += add_target(&mut frozen.targets, host, unchanged, !serving);
+            if bytes > MAX_PLAN_BYTES {
+                return Err(format!(
+                    "the targets' labels and vars take the plan past the limit of {MAX_PLAN_BYTES} bytes; split the targets"
+                ));
+            }
             going.extend((serving && !unchanged).then_some(*host));
         }
         frozen.batches = self.batches(going, &pace)?;
@@ -127,7 +132,8 @@ impl Draft<'_> {
     }
 }
 
-fn add_target(groups: &mut Vec<TargetGroup>, host: &Host, unchanged: bool, skipped: bool) {
+/// Returns the bytes of labels and variables that it has copied.
+fn add_target(groups: &mut Vec<TargetGroup>, host: &Host, unchanged: bool, skipped: bool) -> usize {
     match groups.last_mut() {
         Some(last)
             if last.labels == *host.labels
@@ -135,6 +141,7 @@ fn add_target(groups: &mut Vec<TargetGroup>, host: &Host, unchanged: bool, skipp
                 && (last.unchanged, last.skipped) == (unchanged, skipped) =>
         {
             last.hosts.push(host.name.clone());
+            return 0;
         }
         _ => groups.push(TargetGroup {
             hosts: vec![host.name.clone()],
@@ -144,6 +151,7 @@ fn add_target(groups: &mut Vec<TargetGroup>, host: &Host, unchanged: bool, skipp
             skipped,
         }),
     }
+    host.labels.iter().chain(host.vars.iter()).map(|(key, value)| key.len() + value.len()).sum()
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::destination::{Destination, vet_name};
-use super::range::expand;
+use super::range::{count, expand};
 use super::{MAX_HOSTS, Within};
 use crate::api::{HostEntry, HostFleetSpec, default_ssh_port};
 
@@ -19,12 +19,12 @@ pub struct Mention<'a> {
 }
 
 pub fn mentions(spec: &HostFleetSpec) -> Result<Vec<Mention<'_>>, String> {
+    if spec.hosts.iter().map(|entry| count(&entry.name)).sum::<usize>() > MAX_MENTIONS {
+        return Err(format!("the entries name hosts more than the limit of {MAX_MENTIONS} times"));
+    }
     let mut named = Vec::new();
     for entry in &spec.hosts {
         named.extend(expand(&entry.name, MAX_HOSTS)?.into_iter().map(|name| (name, entry)));
-        if named.len() > MAX_MENTIONS {
-            return Err(format!("the entries name hosts more than the limit of {MAX_MENTIONS} times"));
-        }
     }
     // Where a host has an address, its name is only a name, such as a broker's `kafka1:9092`.
     let has_colon = |name: &str| name.contains(':') && vet_name(name).is_ok();
@@ -44,7 +44,8 @@ pub fn mentions(spec: &HostFleetSpec) -> Result<Vec<Mention<'_>>, String> {
     let usual = spec.ssh.as_ref().map_or_else(default_ssh_port, |ssh| ssh.port);
     let mut ports = HashMap::new();
     for ((written, _), Mention { name, .. }) in named.iter().zip(&mentions) {
-        let Some(port) = Destination::parse(written).ok().and_then(|it| it.port) else { continue };
+        let in_name = written.contains(':').then(|| Destination::parse(written).ok()?.port);
+        let Some(port) = in_name.flatten() else { continue };
         if port != usual && !with_port.contains(name.as_str()) {
             return Err(format!(
                 "{written:?} has an address, so {port} may or may not be its SSH port; set port"

@@ -21,7 +21,8 @@ pub fn overlay(base: &Arc<Strings>, top: &Arc<Strings>) -> Arc<Strings> {
     }
 }
 
-pub(super) fn weight(strings: &Strings) -> usize {
+/// Roughly the bytes that it takes.
+pub fn weight(strings: &Strings) -> usize {
     strings.iter().map(|(key, value)| key.len() + value.len() + PAIR_BYTES).sum()
 }
 

@@ -1,7 +1,13 @@
-use regex::Regex;
+use regex::{Error, Regex, RegexBuilder};
 
 use super::{Within, listed};
 use crate::api::{Param, Strings};
+
+/// For all of a Procedure's patterns, in equal shares.
+const MAX_COMPILED_BYTES: usize = 32 << 20;
+const MAX_SHARE_BYTES: usize = 10 << 20;
+/// To ignore case in a class, the library visits each of its characters, and there may be a million.
+const MAX_CASELESS_CLASSES: usize = 32;
 
 /// The value of every parameter, each checked against what the Procedure allows.
 pub fn resolve(declared: &[Param], given: &Strings) -> Result<Strings, String> {
@@ -13,28 +19,31 @@ pub fn resolve(declared: &[Param], given: &Strings) -> Result<Strings, String> {
         };
         return Err(format!("the Procedure has no parameter {name:?}; it has {known}"));
     }
+    let patterns = || declared.iter().filter_map(|param| param.pattern.as_deref());
+    if patterns().map(caseless_classes).sum::<usize>() > MAX_CASELESS_CLASSES {
+        return Err(format!(
+            "params: the patterns ignore case in more than the limit of {MAX_CASELESS_CLASSES} classes"
+        ));
+    }
+    let share = MAX_SHARE_BYTES.min(MAX_COMPILED_BYTES / patterns().count().max(1));
     let value_of = |param: &Param| {
         let value = given
             .get(&param.name)
             .or(param.default.as_ref())
             .ok_or("it has no default, so it must be set")?;
-        vet(param, value)?;
+        vet(param, value, share)?;
         Ok::<_, String>((param.name.clone(), value.clone()))
     };
     declared.iter().map(|param| value_of(param).within(format_args!("parameter {:?}", param.name))).collect()
 }
 
-fn vet(param: &Param, value: &str) -> Result<(), String> {
+fn vet(param: &Param, value: &str, share: usize) -> Result<(), String> {
     let (allowed, wanted) = match (&param.choices, &param.pattern) {
         (Some(choices), _) => {
             (choices.iter().any(|choice| choice == value), format!("be one of {}", listed(choices)))
         }
         (None, Some(pattern)) => {
-            // Compiled alone first, so that a stray bracket cannot undo the anchors.
-            let whole = Regex::new(pattern)
-                .and_then(|_| Regex::new(&format!(r"\A(?:{pattern})\z")))
-                .within("pattern")?;
-            (whole.is_match(value), format!("match {pattern}"))
+            (compile(pattern, share).within("pattern")?.is_match(value), format!("match {pattern}"))
         }
         (None, None) => (
             !value.starts_with('-')
@@ -43,6 +52,23 @@ fn vet(param: &Param, value: &str) -> Result<(), String> {
         ),
     };
     if allowed { Ok(()) } else { Err(format!("{value:?} must {wanted}")) }
+}
+
+fn compile(pattern: &str, most_bytes: usize) -> Result<Regex, String> {
+    // Parsed alone first, so that a stray bracket cannot undo the anchors.
+    if let Err(Error::Syntax(why)) = RegexBuilder::new(pattern).size_limit(0).build() {
+        return Err(why);
+    }
+    RegexBuilder::new(&format!(r"\A(?:{pattern})\z"))
+        .size_limit(most_bytes)
+        .build()
+        .map_err(|it| it.to_string())
+}
+
+fn caseless_classes(pattern: &str) -> usize {
+    let flags = |group: &str| group.chars().take_while(char::is_ascii_alphabetic).any(|flag| flag == 'i');
+    let classes = ["[", r"\p", r"\P"].iter().map(|start| pattern.matches(start).count()).sum();
+    if pattern.split("(?").skip(1).any(flags) { classes } else { 0 }
 }
 
 #[cfg(test)]

@@ -1,8 +1,44 @@
 //! Host ranges as in Ansible: `dn[01:20]`, `n[1:9:2]`, `r[a:d]`.
 
+const MAX_PATTERN_BYTES: usize = 253;
+
 /// The names that `pattern` stands for. More than `limit` is an error, found before any is made.
 pub fn expand(pattern: &str, limit: usize) -> Result<Vec<String>, String> {
+    let Pattern { ranges, rest, .. } = parse(pattern, limit)?;
+    let mut names = vec![String::new()];
+    for (text, range) in &ranges {
+        let items: Vec<_> = range.items().map(|item| format!("{text}{item}")).collect();
+        names = match &items[..] {
+            [item] => names.into_iter().map(|name| name + item).collect(),
+            _ => {
+                names.iter().flat_map(|name| items.iter().map(move |item| format!("{name}{item}"))).collect()
+            }
+        };
+    }
+    names.iter_mut().for_each(|name| name.push_str(rest));
+    Ok(names)
+}
+
+/// How many names `expand` would make. One that it would refuse counts for none.
+pub fn count(pattern: &str) -> usize {
+    parse(pattern, super::MAX_HOSTS).map_or(0, |pattern| pattern.count)
+}
+
+struct Pattern<'a> {
+    /// Each with the text before it.
+    ranges: Vec<(&'a str, Range)>,
+    rest: &'a str,
+    count: usize,
+}
+
+fn parse(pattern: &str, limit: usize) -> Result<Pattern<'_>, String> {
     let invalid = |why: &str| format!("{pattern:?} {why}");
+    if pattern.len() > MAX_PATTERN_BYTES {
+        return Err(format!(
+            "{:?} is longer than the limit of {MAX_PATTERN_BYTES} bytes",
+            super::head(pattern, 60)
+        ));
+    }
     let mut ranges = Vec::new();
     let mut rest = pattern.trim();
     while let Some((text, tail)) = rest.split_once('[') {
@@ -15,18 +51,10 @@ pub fn expand(pattern: &str, limit: usize) -> Result<Vec<String>, String> {
         rest = tail;
     }
     let count = ranges.iter().try_fold(1, |count: u64, (_, range)| count.checked_mul(range.len()));
-    if count.is_none_or(|count| count > limit as u64) {
-        return Err(invalid(&format!("takes the number of hosts past the limit of {}", super::MAX_HOSTS)));
+    match count.and_then(|count| usize::try_from(count).ok()).filter(|count| *count <= limit) {
+        Some(count) => Ok(Pattern { ranges, rest, count }),
+        None => Err(invalid(&format!("takes the number of hosts past the limit of {}", super::MAX_HOSTS))),
     }
-    let mut names = vec![String::new()];
-    for (text, range) in &ranges {
-        names = names
-            .iter()
-            .flat_map(|name| range.items().map(move |item| format!("{name}{text}{item}")))
-            .collect();
-    }
-    names.iter_mut().for_each(|name| name.push_str(rest));
-    Ok(names)
 }
 
 struct Range {

@@ -1,14 +1,16 @@
 //! A plain list: one `[user@]host[:port]` a line, with blank lines and comments.
 
+use std::collections::HashMap;
 use std::net::Ipv6Addr;
 
 use super::Inventory;
 use crate::api::{HostEntry, default_ssh_port};
 use crate::cli::Failure;
-use crate::cli::manifest::{File, Finding};
+use crate::cli::manifest::File;
+use crate::plan::{MAX_HOSTS, Within, expand};
 
 pub fn read(file: &File) -> Result<Inventory, Failure> {
-    let mut inventory = Inventory::default();
+    let (mut inventory, mut users) = (Inventory::default(), HashMap::new());
     for (number, line) in (1..).zip(file.text.lines()) {
         let text = line.split(['#', ';']).next().unwrap_or_default().trim();
         // `web1;web2` must not pass for one host and a comment.
@@ -16,28 +18,28 @@ pub fn read(file: &File) -> Result<Inventory, Failure> {
         if text.is_empty() {
             continue;
         }
-        let host = entry(text).filter(|_| !is_cut_short).ok_or_else(|| {
-            let hint = format!(
-                "for an Ansible inventory: ansible-inventory -i {} --list | rollgate import -",
+        let place = format!("{}:{number}", file.name);
+        // The line is not quoted: in an inventory, it may hold a password.
+        let entry = entry(text).filter(|_| !is_cut_short).ok_or_else(|| {
+            format!(
+                "{place}: expected one [user@]host[:port] a line. For an Ansible inventory: \
+                 ansible-inventory -i {} --list | rollgate import -",
                 file.name
-            );
-            Finding::new(file, number, "expected one [user@]host[:port] a line".into())
-                .suggesting(Some(hint))
-                .describe("error")
+            )
         })?;
-        let is_same = |other: &&HostEntry| other.name == host.name && port_of(other) == port_of(&host);
-        match inventory.hosts.iter().find(is_same) {
-            None => inventory.hosts.push(host),
-            Some(earlier) if earlier.user == host.user => {
-                inventory.warnings.push(format!("{}:{number}: {} is listed again", file.name, host.name));
+        for name in expand(&entry.name, MAX_HOSTS).within(&place)? {
+            match users.insert((name.clone(), port_of(&entry)), entry.user.clone()) {
+                None => inventory.hosts.push(HostEntry { name, ..entry.clone() }),
+                Some(user) if user == entry.user => {
+                    inventory.warnings.push(format!("{place}: {name} is listed again"))
+                }
+                Some(_) => return Err(format!("{place}: {name} is listed again, with another user").into()),
             }
-            Some(_) => {
-                return Err(format!(
-                    "{}:{number}: {} is listed again, with another user",
-                    file.name, host.name
-                )
-                .into());
-            }
+        }
+        if inventory.hosts.len().max(inventory.warnings.len()) > MAX_HOSTS {
+            return Err(
+                format!("{place}: this takes the number of hosts past the limit of {MAX_HOSTS}").into()
+            );
         }
     }
     name_apart(&mut inventory.hosts);
@@ -45,7 +47,7 @@ pub fn read(file: &File) -> Result<Inventory, Failure> {
 }
 
 fn entry(text: &str) -> Option<HostEntry> {
-    let text = text.strip_prefix("ssh://").unwrap_or(text);
+    let text = text.strip_prefix("ssh://").map_or(text, |rest| rest.trim_end_matches('/'));
     let (user, place) = text.rsplit_once('@').map_or((None, text), |(user, place)| (Some(user), place));
     let is_ipv6 = |text: &str| text.parse::<Ipv6Addr>().is_ok();
     let (name, port) = match place.rsplit_once(':').filter(|(_, port)| !port.contains(']') && !is_ipv6(place))
@@ -59,7 +61,7 @@ fn entry(text: &str) -> Option<HostEntry> {
         inside.filter(|inside| is_ipv6(inside) || (port.is_some() && !inside.contains(':'))).unwrap_or(name);
     let is_group = inside.is_some() && name.starts_with('[') && name.matches('[').count() == 1;
     let is_made_of = |text: &str, marks: &str| {
-        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+        !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || marks.contains(c))
     };
     let is_sound = is_made_of(name, "._-:[]")
         && !name.starts_with('-')
@@ -75,8 +77,9 @@ fn entry(text: &str) -> Option<HostEntry> {
 
 /// Several ports of one address are several machines, and each needs a name of its own.
 fn name_apart(hosts: &mut [HostEntry]) {
-    let names: Vec<_> = hosts.iter().map(|host| host.name.clone()).collect();
-    for host in hosts.iter_mut().filter(|host| names.iter().filter(|name| **name == host.name).count() > 1) {
+    let mut counts = HashMap::<_, usize>::new();
+    hosts.iter().for_each(|host| *counts.entry(host.name.clone()).or_default() += 1);
+    for host in hosts.iter_mut().filter(|host| counts[&host.name] > 1) {
         host.address = Some(host.name.clone());
         host.name = format!("{}-{}", host.name, port_of(host));
     }

@@ -2,8 +2,8 @@
 
 mod ansible;
 mod host_list;
-mod variables;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ use super::manifest::File;
 use super::words::ranges;
 use super::{Exit, Options, Outcome, output};
 use crate::api::{HostEntry, HostFleet, Strings, drop_nulls};
-use crate::plan::Fleet;
+use crate::plan::{Destination, Fleet, Within};
 
 const PLACEHOLDER: &str =
     "This check only shows that SSH works. Replace it with checks of what the hosts serve.";
@@ -27,22 +27,35 @@ pub struct Args {
     /// The Secret with the SSH key and known_hosts
     #[arg(long, value_name = "NAME", default_value = "fleet-ssh")]
     secret: String,
+    /// The variables of an Ansible inventory to copy, in the clear; no others are
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    vars: Vec<String>,
 }
 
 #[derive(Default)]
 struct Inventory {
     hosts: Vec<HostEntry>,
     sudo: bool,
+    jump: Option<Destination>,
     warnings: Vec<String>,
 }
 
 pub fn run(args: &Args, options: &Options) -> Outcome {
     let file = File::read(&args.file)?;
     let is_json = file.text.trim_start().starts_with('{');
-    let inventory = if is_json { ansible::read(&file)? } else { host_list::read(&file)? };
+    let wanted: Vec<_> = args.vars.iter().map(|name| name.trim().to_owned()).collect();
+    let inventory = match wanted.first() {
+        _ if is_json => ansible::read(&file.text, &wanted).within(&file.name)?,
+        Some(name) => return Err(format!("--vars names {name}, but a list of hosts has no variables").into()),
+        None => host_list::read(&file)?,
+    };
     inventory.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     if inventory.hosts.is_empty() {
         return Err(format!("{} lists no host", file.name).into());
+    }
+    let mut names = HashSet::new();
+    if let Some(host) = inventory.hosts.iter().find(|host| !names.insert(&host.name)) {
+        return Err(format!("{} has two machines that would both be named {}", file.name, host.name).into());
     }
     let mut fleet = json!({
         "apiVersion": "rollgate.io/v1alpha1",
@@ -67,7 +80,7 @@ pub fn run(args: &Args, options: &Options) -> Outcome {
 }
 
 /// What all hosts have in common is said once, and neighbours that differ only in a number become a range.
-fn spec(Inventory { mut hosts, sudo, .. }: Inventory, secret: &str) -> Value {
+fn spec(Inventory { mut hosts, sudo, jump, .. }: Inventory, secret: &str) -> Value {
     let first = hosts[0].clone();
     let user = first.user.filter(|user| hosts.iter().all(|host| host.user.as_ref() == Some(user)));
     let port = first.port.filter(|port| hosts.iter().all(|host| host.port == Some(*port)));
@@ -92,10 +105,11 @@ fn spec(Inventory { mut hosts, sudo, .. }: Inventory, secret: &str) -> Value {
             entries.push(entry);
         }
     }
+    let jump = jump.map(|jump| json!({"address": jump.host, "port": jump.port, "user": jump.user}));
     json!({
         "hosts": entries,
         "vars": filled(&vars),
-        "ssh": {"user": user, "port": port, "sudo": sudo.then_some(true), "secretRef": {"name": secret}},
+        "ssh": {"user": user, "port": port, "sudo": sudo.then_some(true), "jump": jump, "secretRef": {"name": secret}},
         "checks": [{"name": "ssh", "command": {"argv": ["true"]}}],
     })
 }
@@ -141,5 +155,12 @@ fn scalar(text: &str) -> String {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c));
     let is_special =
         ["y", "n", "yes", "no", "on", "off", "true", "false", "null"].contains(&&*text.to_lowercase());
-    if is_word && !is_special { text.into() } else { json!(text).to_string() }
+    // JSON leaves these as they are; YAML refuses them, or takes them for line breaks.
+    let escape = |c: char| match c {
+        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+            format!("\\u{:04x}", u32::from(c))
+        }
+        _ => c.into(),
+    };
+    if is_word && !is_special { text.into() } else { json!(text).to_string().chars().map(escape).collect() }
 }

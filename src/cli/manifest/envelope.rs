@@ -13,10 +13,14 @@ use crate::cli::words::did_you_mean;
 /// The items of a `List`, or else the document itself.
 pub fn unpack(document: Node) -> Vec<Node> {
     let is_list = document.get("kind").and_then(Node::text).is_some_and(|kind| kind.ends_with("List"));
-    match document.get("items").filter(|_| is_list).map(|items| &items.content) {
-        Some(Content::List(items)) => items.iter().cloned().flat_map(unpack).collect(),
-        Some(Content::Scalar(Value::Null)) => Vec::new(),
-        _ => vec![document],
+    let items = document.get("items").filter(|_| is_list).map(|items| &items.content);
+    if !matches!(items, Some(Content::List(_) | Content::Scalar(Value::Null))) {
+        return vec![document];
+    }
+    let Content::Map(entries) = document.content else { return Vec::new() };
+    match entries.into_iter().find(|(key, _)| key == "items").map(|(_, items)| items.content) {
+        Some(Content::List(items)) => items.into_iter().flat_map(unpack).collect(),
+        _ => Vec::new(),
     }
 }
 

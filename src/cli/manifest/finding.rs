@@ -21,14 +21,15 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(file: &File, line: usize, message: String) -> Self {
-        let odd_space = file.quote(line).is_some_and(|text| text.contains('\u{a0}'));
+        let quoted = file.quote(line).map(|text| head(text, 1000));
+        let odd_space = quoted.as_ref().is_some_and(|text| text.contains('\u{a0}'));
         Self {
             file: file.name.clone(),
             line,
             object: None,
             field: None,
             message,
-            text: file.quote(line).map(|text| head(harmless(text).trim_end(), 200)),
+            text: quoted.map(|text| head(harmless(&text).trim_end(), 200)),
             suggestion: odd_space.then(|| "this line has a no-break space; type a plain one".into()),
         }
     }

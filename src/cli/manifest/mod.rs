@@ -6,9 +6,11 @@ mod locate;
 mod node;
 mod rules;
 mod schema;
+mod size;
 mod source;
 mod yaml;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -18,11 +20,14 @@ pub use self::finding::Finding;
 pub use self::locate::locate;
 use self::node::Node;
 use self::schema::Validator;
+use self::size::{MAX_REMARKS, Size};
 pub use self::source::File;
 use super::Failure;
 
 /// `kubectl apply` keeps a copy of the object in an annotation, and annotations hold this much.
 const MAX_ANNOTATIONS: usize = 256 * 1024;
+/// The most that an API server takes in one request.
+const MAX_OBJECT_BYTES: usize = 3 << 20;
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -54,19 +59,32 @@ pub struct Manifests {
     pub documents: Vec<Document>,
     pub errors: Vec<Finding>,
     pub warnings: Vec<Finding>,
+    /// In `documents`, by kind, namespace, name and whether the kind is ours.
+    positions: HashMap<(String, String, String, bool), usize>,
 }
 
 impl Manifests {
     /// `namespace` is for objects that name none.
     pub fn read(files: &Files, namespace: &str) -> Result<Self, Failure> {
         let mut validator = Validator::new()?;
-        let mut manifests = Self::default();
+        let (mut manifests, mut size) = (Self::default(), Size::default());
         for file in source::read_all(&files.filename, files.recursive)?.into_iter().map(Rc::new) {
-            let parsed = yaml::parse(&file.text);
+            let parsed = yaml::parse(&file.text, &mut size);
+            let known = manifests.errors.len();
             let at = |(line, message)| Finding::new(&file, line, message);
             manifests.warnings.extend(parsed.warnings.into_iter().map(at));
             manifests.errors.extend(parsed.error.map(at));
+            if size.is_exceeded() {
+                break;
+            }
             for node in parsed.documents.into_iter().flat_map(envelope::unpack) {
+                if manifests.errors.len() - known >= MAX_REMARKS {
+                    let message = format!(
+                        "the rest is not read: the file has reached the limit of {MAX_REMARKS} errors"
+                    );
+                    manifests.errors.push(Finding::new(&file, node.line, message));
+                    break;
+                }
                 match envelope::open(&file, node, namespace, &validator.kinds()) {
                     Ok(document) => manifests.add(document, &mut validator),
                     Err(finding) => manifests.errors.push(*finding),
@@ -86,28 +104,34 @@ impl Manifests {
 
     /// A second object of the same name is an edit of the first, as it is to kubectl.
     fn add(&mut self, mut document: Document, validator: &mut Validator) {
-        let is_same = |other: &Document| {
-            (&other.kind, &other.namespace, &other.name, other.is_ours)
-                == (&document.kind, &document.namespace, &document.name, document.is_ours)
-        };
-        let earlier = self.documents.iter().position(is_same).map(|at| self.documents.remove(at));
+        let Document { kind, namespace, name, is_ours, .. } = &document;
+        let key = (kind.clone(), namespace.clone(), name.clone(), *is_ours);
+        let position = *self.positions.entry(key).or_insert(self.documents.len());
         if document.is_ours {
-            let old = earlier.as_ref().and_then(|earlier| earlier.stored.as_ref());
-            match validator.admit(&document.kind, document.written.clone(), old) {
-                Ok(stored) => document.stored = Some(stored),
-                Err(faults) => self.errors.extend(faults.into_iter().map(|fault| document.fault(fault))),
+            let earlier = self.documents.get(position);
+            let bytes = document.written.to_string().len();
+            let mut warnings = Vec::from_iter(
+                earlier.map(|it| format!("it replaces the one at {}:{}", it.file.name, it.node.line)),
+            );
+            if bytes > MAX_OBJECT_BYTES {
+                let message = format!("it is past the API server's limit of {} MiB", MAX_OBJECT_BYTES >> 20);
+                self.errors.push(document.finding("/metadata/name", message));
+            } else {
+                let old = earlier.and_then(|earlier| earlier.stored.as_ref());
+                match validator.admit(&document.kind, document.written.clone(), old) {
+                    Ok(stored) => document.stored = Some(stored),
+                    Err(faults) => self.errors.extend(faults.into_iter().map(|fault| document.fault(fault))),
+                }
+                let advice = "it is too large for kubectl apply without --server-side";
+                warnings.extend((bytes > MAX_ANNOTATIONS).then(|| advice.into()));
             }
-            if let Some(earlier) = earlier {
-                let first = format!("{}:{}", earlier.file.name, earlier.node.line);
-                self.warnings
-                    .push(document.finding("/metadata/name", format!("it replaces the one at {first}")));
-            }
-            if document.written.to_string().len() > MAX_ANNOTATIONS {
-                let message = "it is too large for kubectl apply without --server-side";
-                self.warnings.push(document.finding("/metadata/name", message.into()));
-            }
+            warnings.truncate(MAX_REMARKS.saturating_sub(self.warnings.len()));
+            self.warnings.extend(warnings.into_iter().map(|it| document.finding("/metadata/name", it)));
         }
-        self.documents.push(document);
+        match self.documents.get_mut(position) {
+            Some(earlier) => *earlier = document,
+            None => self.documents.push(document),
+        }
     }
 }
 

@@ -1,60 +1,83 @@
 //! Files, folders and standard input, in the encodings that editors and shells save.
 
+use std::cell::OnceCell;
 use std::io::Read;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use regex::Regex;
 
 use crate::cli::Failure;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+pub const MAX_INPUT_BYTES: usize = 64 << 20;
 
 pub struct File {
     pub name: String,
     /// With no byte order mark, and with `\n` at the end of each line.
     pub text: String,
+    /// Where in `text` the documents that may be Secrets lie.
+    secrets: OnceCell<Vec<Range<usize>>>,
 }
 
 impl File {
     /// `-` is standard input.
     pub fn read(path: &Path) -> Result<Self, Failure> {
+        Self::read_at_most(path, MAX_INPUT_BYTES)
+    }
+
+    fn read_at_most(path: &Path, most: usize) -> Result<Self, Failure> {
         let mut bytes = Vec::new();
+        let mut read = |input: &mut dyn Read| input.take(most as u64 + 1).read_to_end(&mut bytes);
         let (name, read) = match path.to_str() {
-            Some("-") => ("<stdin>".into(), std::io::stdin().read_to_end(&mut bytes)),
-            _ => (
-                path.display().to_string(),
-                std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
-            ),
+            Some("-") => ("<stdin>".into(), read(&mut std::io::stdin())),
+            _ => (path.display().to_string(), std::fs::File::open(path).and_then(|mut file| read(&mut file))),
         };
-        read.map_err(|error| format!("cannot read {name}: {error}"))?;
-        let text = decode(&bytes).ok_or_else(|| format!("{name} is not text in UTF-8; save it so"))?;
-        Ok(Self { name, text: text.replace("\r\n", "\n").replace('\r', "\n") })
+        if read.map_err(|error| format!("cannot read {name}: {error}"))? > most {
+            return Err(
+                format!("{name} takes the input past the limit of {} MiB", MAX_INPUT_BYTES >> 20).into()
+            );
+        }
+        let mut text = decode(bytes).ok_or_else(|| format!("{name} is not text in UTF-8; save it so"))?;
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n");
+            text = text.replace('\r', "\n");
+        }
+        Ok(Self { name, text, secrets: OnceCell::new() })
     }
 
     /// A line, unless it may belong to a Secret: findings end up in the logs of pull requests.
     pub(super) fn quote(&self, line: usize) -> Option<&str> {
-        static SECRET: LazyLock<Option<Regex>> =
-            LazyLock::new(|| Regex::new(r#"kind["']?\s*:\s*["']?Secret\b"#).ok());
-        let lines: Vec<_> = self.text.lines().collect();
-        let (before, after) = lines.split_at_checked(line.checked_sub(1)?)?;
-        let continues = |line: &&&str| !line.starts_with("---");
-        let mut document =
-            before.iter().rev().take_while(continues).chain(after.iter().take_while(continues));
-        let secret = SECRET.as_ref()?;
-        after.first().copied().filter(|_| !document.any(|line| secret.is_match(line)))
+        let quoted = self.text.lines().nth(line.checked_sub(1)?)?;
+        let at = quoted.as_ptr().addr() - self.text.as_ptr().addr();
+        let is_secret = self.secrets.get_or_init(|| secrets_in(&self.text)).iter().any(|it| it.contains(&at));
+        (!is_secret).then_some(quoted)
     }
 }
 
+fn secrets_in(text: &str) -> Vec<Range<usize>> {
+    let secret = Regex::new(r#"kind["']?\s*:\s*["']?Secret(?-u:\b)"#).ok();
+    let (mut found, mut start) = (Vec::new(), 0);
+    for end in text.match_indices("\n---").map(|(at, _)| at + 1).chain([text.len()]) {
+        found.extend(secret.as_ref().is_none_or(|it| it.is_match(&text[start..end])).then_some(start..end));
+        start = end;
+    }
+    found
+}
+
 pub fn read_all(paths: &[PathBuf], recursive: bool) -> Result<Vec<File>, Failure> {
-    let mut files = Vec::new();
+    let (mut files, mut room) = (Vec::new(), MAX_INPUT_BYTES);
     for path in paths {
         let found = if path.is_dir() { manifests_in(path, recursive)? } else { vec![path.clone()] };
         if found.is_empty() {
             let hint = if recursive { "" } else { "; -R reads the folders inside it" };
             return Err(format!("{} has no .yaml, .yml or .json file{hint}", path.display()).into());
         }
-        files.extend(found.iter().map(|path| File::read(path)).collect::<Result<Vec<_>, _>>()?);
+        for path in found {
+            let file = File::read_at_most(&path, room)?;
+            room = room.saturating_sub(file.text.len());
+            files.push(file);
+        }
     }
     Ok(files)
 }
@@ -80,17 +103,7 @@ fn manifests_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>, Failure>
 }
 
 /// Windows PowerShell redirects into UTF-16.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, rest) = bytes.as_chunks::<2>();
-        String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>())
-            .ok()
-            .filter(|_| rest.is_empty())
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).to_vec()).ok(),
-    }
-    .filter(|text| !text.contains('\0'))
+fn decode(bytes: Vec<u8>) -> Option<String> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    (!is_malformed && !text.contains('\0')).then(|| text.into_owned())
 }

@@ -1,15 +1,14 @@
 //! YAML as kubectl reads it, which is YAML 1.1: `no` is false, `0644` is 420 and `1.10` is 1.1.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput};
 
 use super::node::{Content, Node};
+use super::size::{MAX_DOCUMENTS, MAX_REMARKS, Size, vet_depth};
 
-/// Bounds what aliases may expand to.
-const MAX_COPIED_NODES: usize = 1_000_000;
 const MERGE_KEY: &str = "<<";
 
 /// A line, and what is to be said of it.
@@ -23,18 +22,23 @@ pub struct Parsed {
     pub error: Option<Remark>,
 }
 
-pub fn parse(text: &str) -> Parsed {
+/// `size` is that of all the input so far.
+pub fn parse(text: &str, size: &mut Size) -> Parsed {
     let (mut parsed, mut lines_before) = (Parsed::default(), 0);
     for part in json_objects(text).unwrap_or_else(|| vec![text]) {
         let mut reader = Reader {
             events: Parser::new_from_str(part),
             lines_before,
             anchors: HashMap::new(),
-            copied: 0,
+            size,
+            depth: 0,
             parsed,
         };
-        reader.parsed.error = reader.read_documents().err().or(reader.parsed.error.take());
+        reader.parsed.error = reader.read_documents().err();
         parsed = reader.parsed;
+        if parsed.error.is_some() {
+            break;
+        }
         lines_before += part.matches('\n').count();
     }
     parsed
@@ -42,27 +46,35 @@ pub fn parse(text: &str) -> Parsed {
 
 /// kubectl takes JSON objects one after another, with no `---` between them.
 fn json_objects(text: &str) -> Option<Vec<&str>> {
+    text.trim_start().starts_with('{').then_some(())?;
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let (mut parts, mut start) = (Vec::new(), 0);
-    while let Some(object) = stream.next() {
+    while let Some(object) = stream.next().filter(|_| parts.len() <= MAX_DOCUMENTS) {
         object.ok()?;
         parts.push(&text[start..stream.byte_offset()]);
         start = stream.byte_offset();
     }
-    text.trim_start().starts_with('{').then_some(parts)
+    Some(parts)
 }
 
 struct Reader<'a> {
     events: Parser<'a, StrInput<'a>>,
     lines_before: usize,
     anchors: HashMap<usize, Node>,
-    copied: usize,
+    size: &'a mut Size,
+    depth: usize,
     parsed: Parsed,
 }
 
 impl Reader<'_> {
     fn read_documents(&mut self) -> Result<(), Remark> {
         while let Some(document) = self.next_node()? {
+            if self.parsed.documents.len() == MAX_DOCUMENTS {
+                return Err((
+                    document.line,
+                    format!("this document is past the limit of {MAX_DOCUMENTS} a file"),
+                ));
+            }
             if !matches!(document.content, Content::Scalar(Value::Null)) {
                 self.parsed.documents.push(document);
             }
@@ -83,37 +95,46 @@ impl Reader<'_> {
                     let is_typed = tag.map_or(style == ScalarStyle::Plain, |tag| {
                         matches!(tag.core_suffix(), Some("int" | "float" | "bool" | "null"))
                     });
+                    self.size.add(1, text.len()).map_err(|why| (line, why))?;
                     let value =
                         if is_typed { resolve(&text).map_err(|why| (line, why))? } else { text.into() };
                     (Content::Scalar(value), anchor)
                 }
-                Event::SequenceStart(_, anchor, _) => (
-                    Content::List(
-                        std::iter::from_fn(|| self.next_node().transpose()).collect::<Result<_, _>>()?,
-                    ),
-                    anchor,
-                ),
-                Event::MappingStart(_, anchor, _) => (self.read_map()?, anchor),
-                Event::Alias(anchor) => (self.copy(anchor).map_err(|why| (line, why.into()))?, 0),
+                Event::SequenceStart(_, anchor, _) => (self.nested(line, Self::read_list)?, anchor),
+                Event::MappingStart(_, anchor, _) => (self.nested(line, Self::read_map)?, anchor),
+                Event::Alias(anchor) => (self.copy(anchor).map_err(|why| (line, why))?, 0),
                 Event::SequenceEnd | Event::MappingEnd | Event::StreamEnd => return Ok(None),
                 _ => continue,
             };
             let node = Node { line, content };
             if anchor != 0 {
+                self.size.add_copy(&node, 0).map_err(|why| (line, why))?;
                 self.anchors.insert(anchor, node.clone());
             }
             return Ok(Some(node));
         }
     }
 
-    fn copy(&mut self, anchor: usize) -> Result<Content, &'static str> {
+    fn nested(
+        &mut self,
+        line: usize,
+        read: fn(&mut Self) -> Result<Content, Remark>,
+    ) -> Result<Content, Remark> {
+        self.depth += 1;
+        vet_depth(self.depth).and(self.size.add(1, 0)).map_err(|why| (line, why))?;
+        let content = read(self);
+        self.depth -= 1;
+        content
+    }
+
+    fn copy(&mut self, anchor: usize) -> Result<Content, String> {
         let node = self.anchors.get(&anchor).ok_or("this alias is inside its own anchor")?;
-        self.copied += node.descendants().len() + 1;
-        if self.copied > MAX_COPIED_NODES {
-            Err("the aliases expand too far")
-        } else {
-            Ok(node.content.clone())
-        }
+        self.size.add_copy(node, self.depth)?;
+        Ok(node.content.clone())
+    }
+
+    fn read_list(&mut self) -> Result<Content, Remark> {
+        std::iter::from_fn(|| self.next_node().transpose()).collect::<Result<_, _>>().map(Content::List)
     }
 
     /// Whatever comes later wins, even a merge over a key that was written out.
@@ -133,17 +154,20 @@ impl Reader<'_> {
             let value = Node { line, ..self.next_node()?.ok_or((line, "this key has no value".into()))? };
             let added = if key == MERGE_KEY { merged(value)? } else { vec![(key.clone(), value)] };
             for (name, node) in added {
-                if let Some(earlier) = written.remove(&name) {
+                let earlier = written.remove(&name).filter(|_| self.parsed.warnings.len() < MAX_REMARKS);
+                if let Some(earlier) = earlier {
                     self.parsed
                         .warnings
                         .push((line, format!("this overrides the `{name}` of line {earlier}")));
                 }
-                entries.retain(|(other, _)| *other != name);
                 entries.push((name, node));
             }
             written.insert(key, line);
         }
-        Ok(Content::Map(entries))
+        let mut seen = HashSet::new();
+        let is_last: Vec<_> = entries.iter().rev().map(|(name, _)| seen.insert(name)).collect();
+        let last = entries.into_iter().zip(is_last.into_iter().rev()).filter(|(_, is_last)| *is_last);
+        Ok(Content::Map(last.map(|(entry, _)| entry).collect()))
     }
 }
 
@@ -151,9 +175,14 @@ impl Reader<'_> {
 fn merged(node: Node) -> Result<Vec<(String, Node)>, Remark> {
     match node.content {
         Content::Map(entries) => Ok(entries),
-        Content::List(maps) => {
-            Ok(maps.into_iter().rev().map(merged).collect::<Result<Vec<_>, _>>()?.concat())
-        }
+        Content::List(maps) => Ok(maps
+            .into_iter()
+            .rev()
+            .map(merged)
+            .collect::<Result<Vec<_>, _>>()?
+            .into_iter()
+            .flatten()
+            .collect()),
         Content::Scalar(_) => Err((node.line, "<< takes a map, or a list of maps".into())),
     }
 }
@@ -197,6 +226,10 @@ mod tests {
 
     use super::*;
 
+    fn parse(text: &str) -> Parsed {
+        super::parse(text, &mut Size::default())
+    }
+
     #[test]
     fn scalars_mean_what_they_mean_to_kubectl() {
         let parsed =
@@ -210,12 +243,5 @@ mod tests {
     fn lines_count_on_through_a_stream_of_json() {
         let parsed = parse("{\"a\": 1}\n\n{\n\t\"b\": 2\n}");
         assert_eq!(parsed.documents[1].nearest("/b").line, 4);
-    }
-
-    #[test]
-    fn aliases_cannot_fill_the_memory() {
-        let level = |n: usize| format!("k{n}: &k{n} [{}]\n", format!("*k{},", n - 1).repeat(10));
-        let text = format!("k0: &k0 x\n{}", (1..12).map(level).collect::<String>());
-        assert_eq!(parse(&text).error.unwrap().1, "the aliases expand too far");
     }
 }

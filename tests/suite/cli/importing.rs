@@ -5,29 +5,61 @@ use rollgate_lab::{Folder, output_of, tool};
 use super::golden::assert_golden;
 use super::*;
 
-fn ansible_inventory(flags: &[&str]) -> String {
-    let home = Folder::new("ansible").unwrap();
-    let mut ansible = Command::new(tool("ansible-inventory").unwrap());
+const HOSTS: &str = "tests/inventories/hosts.ini";
+
+pub fn ansible(program: &str, home: &Folder) -> Command {
+    let mut ansible = Command::new(tool(program).unwrap());
     ansible.env_clear().env("HOME", home.path()).env("LC_ALL", "C.UTF-8").env("PATH", "/usr/bin:/bin");
-    output_of(
-        ansible.current_dir(workspace()).args(["-i", "tests/inventories/hosts.ini", "--list"]).args(flags),
-    )
-    .unwrap()
+    ansible.current_dir(workspace());
+    ansible
 }
 
-fn import(input: impl AsRef<[u8]>) -> Ran {
+pub fn ansible_inventory(file: &str, flags: &[&str]) -> String {
+    let home = Folder::new("ansible").unwrap();
+    output_of(ansible("ansible-inventory", &home).args(["-i", file, "--list"]).args(flags)).unwrap()
+}
+
+pub fn import(input: impl AsRef<[u8]>) -> Ran {
     feed(offline(&["import", "-"]), input)
 }
 
+fn import_with(vars: &str, input: &str) -> Ran {
+    feed(offline(&["import", "-", "--vars", vars]), input)
+}
+
 #[test]
-fn groups_become_labels_and_passwords_and_vaulted_values_are_left_out() {
-    let list = ansible_inventory(&[]);
+fn the_variables_of_an_encrypted_file_are_named_and_not_copied() {
+    let folder = Folder::new("vault").unwrap();
+    std::fs::create_dir(folder.join("group_vars")).unwrap();
+    let (hosts, key) = (folder.write("hosts", "web1\n").unwrap(), folder.write("key", "open").unwrap());
+    let vars = folder.write("group_vars/all.yaml", "licence: hunter2\nbanner: 'no {{ licence }}'\n").unwrap();
+    let key = format!("--vault-password-file={}", key.display());
+    output_of(ansible("ansible-vault", &folder).args(["encrypt", &key]).arg(vars)).unwrap();
+    let list = ansible_inventory(hosts.to_str().unwrap(), &[&key]);
+    assert_mentions(&list, &["hunter2"]);
+
+    for ran in [
+        import(&list).ends(0, &["--vars does not name them: banner, licence"]),
+        import_with("banner", &list).ends(1, &["reads licence, which --vars does not name"]),
+        import_with("license", &list).ends(1, &["did you mean `licence`?"]),
+        import("web1 ansible_password=hunter2\n").ends(1, &["<stdin>:1"]),
+    ] {
+        assert!(!format!("{ran:?}").contains("hunter2"), "{ran:?}");
+    }
+    import_with("banner,licence", &list).ends(0, &["banner: \"no hunter2\""]);
+}
+
+#[test]
+fn groups_become_labels_and_the_named_variables_are_copied() {
+    let list = ansible_inventory(HOSTS, &[]);
     assert_mentions(&list, &["hunter2", "$ANSIBLE_VAULT"]);
-    let ran = import(&list).ends(0, &["as vaulted values: licence", "ansible_become_password, db_password"]);
+    let wanted = "backup_to,ports,primary,region,workers";
+    let ran = import_with(wanted, &list).ends(0, &["db_password, dsn, licence"]);
     assert_golden("import", &format!("{}{}", ran.err, ran.out));
     assert!(!format!("{ran:?}").contains("hunter2") && !ran.out.contains("VAULT"));
-    assert_eq!(import(ansible_inventory(&["--export"])), ran);
-    assert_eq!(import(format!("\u{feff}{}", list.replace('\n', "\r\n"))), ran);
+    import_with("licence", &list).ends(1, &["licence: it is vaulted"]);
+    assert_eq!(import_with("region", &ansible_inventory(HOSTS, &["--export"])), import_with("region", &list));
+    assert_eq!(import_with(wanted, &format!("\u{feff}{}", list.replace('\n', "\r\n"))), ran);
 
     cluster().new_namespace().unwrap().apply(&ran.out).unwrap();
     let roll =
@@ -60,6 +92,7 @@ fn a_list_as_people_save_it_gives_the_same_fleet() {
         import(format!("{clean}web2\n")).ends(0, &["<stdin>:5: web2 is listed again"]).out,
         expected.out
     );
+    import("web[1:2]\nweb2:2222\n").ends(0, &["name: web2-22,", "name: web2-2222,"]);
     import("lab:2201\nlab:2202\n").ends(0, &["{name: lab-2201, address: lab, port: 2201}"]);
 }
 

@@ -7,6 +7,8 @@ mod corpus;
 mod deciding;
 mod golden;
 mod importing;
+mod importing_logins;
+mod limits;
 mod openings;
 mod planning;
 mod running;

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use super::envelope::metadata_schema;
 use super::node::pointer_to;
 use super::rules::Rules;
+use super::size::MAX_REMARKS;
 use crate::cli::Failure;
 
 pub struct Fault {
@@ -65,6 +66,9 @@ impl Validator {
 
     /// `outer` is the schema of the object that this one is in.
     fn check_shape(&mut self, schema: &Value, outer: &Value, value: &mut Value, pointer: &str) {
+        if self.faults.len() >= MAX_REMARKS {
+            return;
+        }
         if let Some(wanted) = bounds::other_type(schema, value) {
             let message = format!("must be {wanted}, not {}", hints::describe(value));
             return self.refuse(pointer, message, hints::for_type(schema, value));
@@ -110,6 +114,7 @@ impl Validator {
             let pointer = pointer_to(pointer, name);
             match field_schema(schema, name) {
                 Some(field) => self.check_shape(field, schema, value, &pointer),
+                None if self.faults.len() >= MAX_REMARKS => return,
                 None => {
                     has_unknown = true;
                     self.refuse(&pointer, "unknown field".into(), hints::for_field(name, schema, outer));
@@ -135,6 +140,9 @@ impl Validator {
     /// Inner rules come first: where one fails, the outer ones would only repeat it.
     fn check_rules(&mut self, schema: &Value, value: &Value, old: Option<&Value>, pointer: &str) {
         let known = self.faults.len();
+        if known >= MAX_REMARKS {
+            return;
+        }
         for (name, value) in value.as_object().into_iter().flatten() {
             if let Some(field) = field_schema(schema, name) {
                 self.check_rules(field, value, old.and_then(|old| old.get(name)), &pointer_to(pointer, name));

@@ -1,0 +1,91 @@
+//! Where Ansible would run a host's tasks, and as whom.
+
+use super::ssh_args::SshArgs;
+use super::variables::Variables;
+use crate::plan::{Destination, Within};
+
+// Of each list, Ansible takes the first that is set.
+const HOST: &[&str] = &["ansible_ssh_host", "ansible_host"];
+const PORT: &[&str] = &["ansible_ssh_port", "ansible_port"];
+const USER: &[&str] = &["ansible_ssh_user", "ansible_user"];
+const CONNECTION: &[&str] = &["ansible_connection"];
+const BECOME: &[&str] = &["ansible_become"];
+const BECOME_USER: &[&str] = &["ansible_sudo_user", "ansible_become_user"];
+
+/// The settings that a fleet takes over whole.
+pub const TAKEN: [&[&str]; 5] = [HOST, PORT, USER, CONNECTION, BECOME];
+
+pub struct Login {
+    pub destination: Destination,
+    pub jump: Option<Destination>,
+    /// `None` for root, to whom it makes no difference.
+    pub sudo: Option<bool>,
+}
+
+/// `None` for the machine that runs Ansible.
+pub fn login(name: &str, variables: &Variables) -> Result<Option<Login>, String> {
+    let target = variables.setting(HOST)?.unwrap_or(name.into());
+    let is_here = ["localhost", "127.0.0.1", "::1"].contains(&name);
+    if is_here && variables.setting(CONNECTION)?.as_deref().map(plugin) == Some("local") {
+        return Ok(None);
+    }
+    require(variables, CONNECTION, &["ssh", "smart", "paramiko", "paramiko_ssh"])?;
+    require(variables, &["ansible_ssh_executable"], &["ssh"])?;
+    for other in ["host", "port", "user", "proxy_command"] {
+        require(variables, &[&format!("ansible_paramiko_{other}")], &[])?;
+    }
+
+    // In the order of Ansible's command line.
+    let mut args = SshArgs::default();
+    let read =
+        |args: &mut SshArgs, name| args.read(&variables.setting(&[name])?.unwrap_or_default()).within(name);
+    read(&mut args, "ansible_ssh_args")?;
+    args.port = args.port.or(variables.setting(PORT)?);
+    args.user = args.user.or(variables.setting(USER)?);
+    read(&mut args, "ansible_ssh_common_args")?;
+    read(&mut args, "ansible_ssh_extra_args")?;
+    let destination = args.destination(&target)?;
+
+    let sudo = uses_sudo(variables)?;
+    let sudo = Some(sudo).filter(|_| destination.user.as_deref() != Some("root"));
+    Ok(Some(Login { destination, jump: args.jump.flatten(), sudo }))
+}
+
+fn uses_sudo(variables: &Variables) -> Result<bool, String> {
+    match variables.setting(BECOME)?.map(|word| word.to_lowercase()).as_deref() {
+        None | Some("false" | "no" | "off" | "0" | "n" | "f") => return Ok(false),
+        Some("true" | "yes" | "on" | "1" | "y" | "t") => {}
+        Some(_) => return Err("ansible_become is neither true nor false".into()),
+    }
+    let user = variables.setting(BECOME_USER)?.filter(|user| user != "root");
+    match user {
+        // Ansible does not become the user that it is.
+        Some(_) if user == variables.setting(USER)? => Ok(false),
+        Some(user) => Err(format!(
+            "ansible_become_user is {user}, and ssh.sudo becomes only root: log in as {user}, or have the steps \
+             call sudo -u {user}"
+        )),
+        None => {
+            require(variables, &["ansible_become_method"], &["sudo"])?;
+            require(variables, &["ansible_sudo_exe", "ansible_become_exe"], &["sudo"])?;
+            Ok(true)
+        }
+    }
+}
+
+/// Refuses a setting that has any but these values.
+fn require(variables: &Variables, names: &[&str], allowed: &[&str]) -> Result<(), String> {
+    match variables.setting(names)?.filter(|value| !allowed.contains(&plugin(value))) {
+        Some(value) => Err(format!(
+            "{} is {value}, which Rollgate cannot use; `ansible-inventory --limit` can leave the host out",
+            names.join(" or ")
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Without its collection or folder.
+fn plugin(name: &str) -> &str {
+    let prefixes = ["ansible.builtin.", "ansible.legacy.", "/usr/bin/", "/bin/"];
+    prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name)
+}
