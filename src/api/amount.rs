@@ -23,6 +23,10 @@ impl Amount {
         Self::Hosts(0)
     }
 
+    pub fn is_zero(self) -> bool {
+        matches!(self, Self::Hosts(0) | Self::Percent(0))
+    }
+
     /// Rounds down.
     pub fn of(self, total: usize) -> usize {
         match self {

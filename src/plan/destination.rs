@@ -66,6 +66,14 @@ pub(super) fn of_jump(jump: &Jump) -> Result<Jump, String> {
     Ok(Jump { address: host, port: port.unwrap_or(jump.port), user })
 }
 
+/// The host in a `tcp` probe's address, which alone may name an interface, as in `fe80::1%eth0`.
+pub(super) fn of_probe(address: &str, port: u16) -> Result<String, String> {
+    if address.contains('%') {
+        return Ok(address.into());
+    }
+    Ok(Destination::parse(address)?.beside(Some(port), None)?.host)
+}
+
 pub(super) fn vet_name(text: &str) -> Result<(), String> {
     let is_sound = (1..=MAX_NAME_BYTES).contains(&text.len())
         && !text.starts_with('-')

@@ -171,7 +171,7 @@ mod tests {
     use crate::plan::fixtures::yaml;
 
     fn inventory(hosts: &str) -> Result<Inventory, String> {
-        Inventory::new(&yaml(&format!("hosts: {hosts}")), &[])
+        Inventory::new(&yaml(&format!("{{hosts: {hosts}, ssh: {{secretRef: {{name: ssh}}}}}}")), &[])
     }
 
     #[test]

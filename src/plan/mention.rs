@@ -39,6 +39,12 @@ pub fn mentions(spec: &HostFleetSpec) -> Result<Vec<Mention<'_>>, String> {
         Mention::new(in_name, entry)
     };
     let mentions = named.iter().cloned().map(mention).collect::<Result<Vec<_>, _>>()?;
+    if let Some(it) = mentions.iter().find(|it| spec.ssh.is_none() && it.port != it.entry.port) {
+        return Err(format!(
+            "the port written after {:?} would be for SSH, and the fleet has no ssh; a check names its own port",
+            it.address.as_ref().unwrap_or(&it.name)
+        ));
+    }
     let with_port = mentions.iter().filter(|it| it.port.is_some()).map(|it| it.name.as_str());
     let with_port: HashSet<_> = with_port.collect();
     let usual = spec.ssh.as_ref().map_or_else(default_ssh_port, |ssh| ssh.port);

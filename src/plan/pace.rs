@@ -1,5 +1,5 @@
 use super::{Fleet, WINDOWS};
-use crate::api::{Amount, RollingOperationSpec, Strategy};
+use crate::api::{RollingOperationSpec, Strategy};
 
 const MAX_BATCH: usize = 1000;
 /// A host in flight is named several times in a status, which must stay within what the API server stores.
@@ -44,8 +44,7 @@ impl Pace {
     pub fn vet(&self, spec: &RollingOperationSpec, fleet: &Fleet) -> Result<(), String> {
         let amounts = [("batchSize", &spec.batch_size), ("maxUnavailable", &spec.max_unavailable)];
         let mut amounts = amounts.into_iter().chain(spec.ramp.iter().map(|size| ("each size in ramp", size)));
-        if let Some((field, _)) = amounts.find(|(_, it)| matches!(it, Amount::Hosts(0) | Amount::Percent(0)))
-        {
+        if let Some((field, _)) = amounts.find(|(_, it)| it.is_zero()) {
             return Err(format!("{field} must be at least 1"));
         }
         let (largest, limit) = (self.largest_batch(), self.max_unavailable);

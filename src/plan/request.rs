@@ -37,6 +37,9 @@ impl Fleet {
         }
         if let Some(tcp) = &probe.tcp {
             let address = match (&tcp.address, host) {
+                (Some(address), _) if !super::template::is_template(address) => {
+                    super::destination::of_probe(address, tcp.port).within("address")?
+                }
                 (Some(address), _) => scope.render(address).within("address")?,
                 (None, Some(host)) => host.endpoint.address.clone(),
                 (None, None) => return Err("a tcp probe that is not about one host needs an address".into()),

@@ -56,7 +56,7 @@ impl File {
 }
 
 fn secrets_in(text: &str) -> Vec<Range<usize>> {
-    let secret = Regex::new(r#"kind["']?\s*:\s*["']?Secret(?-u:\b)"#).ok();
+    let secret = Regex::new(r#"kind["']?\s*:\s*["']?Secret"#).ok();
     let (mut found, mut start) = (Vec::new(), 0);
     for end in text.match_indices("\n---").map(|(at, _)| at + 1).chain([text.len()]) {
         found.extend(secret.as_ref().is_none_or(|it| it.is_match(&text[start..end])).then_some(start..end));
