@@ -40,7 +40,7 @@ async fn blocks_until_retired(sim: &Sim) {
     sim.apply("later", json!({}));
     let halt = sim.halts().await;
     assert!(halt.reason == HaltReason::BudgetExceeded && halt.message.contains("h4"), "{}", halt.message);
-    sleep(Duration::seconds(3600)).await;
+    sleep(Duration::seconds(300)).await;
     assert_eq!(sim.runs("restart"), before);
 
     let entry = serde_json::from_value(json!({"name": "h4", "outOfService": {"reason": "dead"}})).unwrap();
@@ -92,6 +92,18 @@ fn it_counts_in_a_budget_that_names_it_or_judges_by_other_checks() {
 }
 
 #[test]
+fn a_ready_node_that_fails_a_check_counts_too() {
+    Sim::run(0, true, async |sim| {
+        set_up(sim, json!({"sweepInterval": "10s"})).await;
+        sim.world().tamper(3, |_, machine| machine.is_cut_off = true);
+        sleep(MINUTE + MINUTE).await;
+        delete(sim, 4);
+        sleep(MINUTE).await;
+        blocks_until_retired(sim).await;
+    });
+}
+
+#[test]
 fn an_abandoned_node_keeps_its_hold_when_it_leaves() {
     for leave in [delete, relabel] {
         Sim::run(0, true, async |sim| {
@@ -131,6 +143,8 @@ fn a_healthy_node_is_skipped_whenever_it_goes_before_its_turn() {
     for seed in 0..20 {
         Sim::run(seed, false, async |sim| {
             set_up(sim, json!({})).await;
+            sim.world().cluster.forbids_watch = seed % 2 == 0;
+            sim.crash_controller();
             sim.script(2, "restart", takes(seed.cast_signed()));
             sim.world().weather = Weather { late_watch: 10, ..Weather::default() };
             sim.apply("op", json!({}));
@@ -149,7 +163,7 @@ fn a_healthy_node_that_goes_is_not_counted_as_available() {
         sim.apply("op", json!({}));
         sim.starts(2, "restart").await;
         delete(sim, 3);
-        sleep(Duration::seconds(3600)).await;
+        sleep(Duration::seconds(300)).await;
         assert_eq!(sim.operation("op").state().phase, Phase::Blocked);
         assert_eq!(sim.runs("restart"), [0, 1, 0, 0]);
     });

@@ -18,6 +18,9 @@ impl Nodes for Process {
     }
 
     fn watch(&self) -> BoxStream<'static, Node> {
+        if self.sim.world().cluster.forbids_watch {
+            return stream::pending().boxed();
+        }
         let changes = self.sim.world().changes.subscribe();
         let shown =
             Vec::from_iter(self.sim.world().cluster.nodes.iter().map(|it| (it.is_deleted, Vigour::Ready)));

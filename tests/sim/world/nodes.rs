@@ -16,6 +16,7 @@ pub struct Cluster {
     /// Every pod that there has been.
     pub pods: Vec<PodState>,
     pub min_available: usize,
+    pub forbids_watch: bool,
 }
 
 #[derive(Clone, Default)]
@@ -42,7 +43,12 @@ impl World {
         let count = self.machines.len();
         let pod = |app, node| PodState { app, node, created_at: Time::default(), gone_at: None };
         let pods = (0..count).map(|node| pod("shop", node)).chain([pod(CONTROLLER, 0)]).collect();
-        self.cluster = Cluster { nodes: vec![NodeState::default(); count], pods, min_available: count - 1 };
+        self.cluster = Cluster {
+            nodes: vec![NodeState::default(); count],
+            pods,
+            min_available: count - 1,
+            forbids_watch: false,
+        };
     }
 
     pub fn node(&self, at: usize) -> Node {
