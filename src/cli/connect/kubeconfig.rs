@@ -26,7 +26,7 @@ pub fn find(file: Option<&Path>, context: Option<&str>) -> Result<Found, Failure
     match context.filter(|name| !name.is_empty()).or(current) {
         Some(context) => of_context(&files, context),
         // Only here: a kubeconfig with a mistake must not lead to another cluster.
-        None => of_pod().ok_or_else(|| match files.is_empty() {
+        None => of_pod().ok_or(match files.is_empty() {
             true => "there is no kubeconfig",
             false => "the kubeconfig has no current-context",
         })?,
