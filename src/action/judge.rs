@@ -2,8 +2,8 @@
 
 use crate::api::StepOutcome;
 use crate::engine::{Ended, Reply};
+use crate::plan::Terms;
 use crate::plan::template::Scope;
-use crate::plan::{Terms, unquoted};
 
 /// What a step left behind, before it is judged.
 pub struct Evidence {
@@ -20,12 +20,10 @@ pub struct Evidence {
 
 pub fn judge(evidence: Evidence, terms: &Terms, scope: &Scope) -> Reply {
     let Evidence { mut result, passes, summary, shown, is_private } = evidence;
-    let holds =
-        |field, expression: &String| {
-            scope.clone().with_result(&result).holds(expression).map_err(|why| {
-                format!("{field}: {} ({summary})", if is_private { unquoted(&why) } else { why })
-            })
-        };
+    let holds = |field, expression: &String| {
+        let seen = scope.clone().private_if(is_private).with_result(&result);
+        seen.holds(expression).map_err(|why| format!("{field}: {why} ({summary})"))
+    };
     let passed = match terms.expect.as_ref().map(|expect| holds("expect", expect)) {
         None if !passes => Err(summary.clone()),
         Some(Ok(false)) => Err(format!("expect is false ({summary})")),

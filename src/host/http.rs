@@ -88,7 +88,7 @@ impl Http {
 
 fn headers(request: &HttpRequest) -> Result<HeaderMap, String> {
     let value_of = |name: &str, value: &str| {
-        HeaderValue::from_str(value)
+        HeaderValue::from_bytes(value.as_bytes())
             .map_err(|_| format!("the {name} header has a newline or a control character"))
     };
     let mut headers = HeaderMap::new();

@@ -84,7 +84,7 @@ impl FileJob {
             return Ok(source.into());
         }
         let text = str::from_utf8(source).map_err(|_| "its content is a template, but is not text")?;
-        scope.render(text).map(String::into_bytes).within("content")
+        scope.render_file(text).map(String::into_bytes).within("content")
     }
 }
 

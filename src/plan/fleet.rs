@@ -16,6 +16,8 @@ use crate::api::{Check, Departure, Duration, HostFleet, HostFleetSpec, Lifecycle
 pub const WINDOWS: &str = "windows";
 /// In all the sets that the budgets list, once ranges are expanded.
 const MAX_REPLICAS: usize = 500_000;
+/// A sweep holds every host's requests at once.
+const MAX_SWEEP_MIB: usize = 64;
 
 /// One generation of a HostFleet's spec, found valid.
 #[derive(Debug)]
@@ -67,7 +69,8 @@ impl Fleet {
             limits,
             spec,
         };
-        fleet.serving().try_for_each(|host| fleet.vet_checks(host))?;
+        let mut bytes = 0;
+        fleet.serving().try_for_each(|host| fleet.vet_checks(host, &mut bytes))?;
         if let Some(host) = fleet.serving().find(|host| host.joining && fleet.spec.ssh.is_none()) {
             return Err(format!(
                 "{} is joining, which is marked over SSH, but the fleet has no ssh",
@@ -140,14 +143,22 @@ impl Fleet {
         self.spec.ssh.as_ref().ok_or_else(|| "it runs over SSH, but the fleet has no ssh".into())
     }
 
-    fn vet_checks(&self, host: &Host) -> Result<(), String> {
+    fn vet_checks(&self, host: &Host, bytes: &mut usize) -> Result<(), String> {
         if self.check_names(host).next().is_none() {
             return Err(format!("no check applies to {}, so its health cannot be judged", host.name));
         }
         let scope = self.scope(Some(host));
         self.checks_of(host).try_for_each(|check| {
-            self.vet_probe(&check.probe, Some(host), &scope)
-                .within(format_args!("check {:?} on {}", check.name, host.name))
+            let requests = self
+                .vetted_requests(&check.probe, Some(host), &scope)
+                .within(format_args!("check {:?} on {}", check.name, host.name))?;
+            *bytes += requests.iter().map(super::Request::rendered_size).sum::<usize>();
+            if *bytes > MAX_SWEEP_MIB << 20 {
+                return Err(format!(
+                    "the requests of the fleet's checks are together past the limit of {MAX_SWEEP_MIB} MiB"
+                ));
+            }
+            Ok(())
         })
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::template::{Scope, steps_in_expression, steps_in_template};
+use super::template::{Scope, steps_in_expression, steps_in_file, steps_in_template};
 use super::{Plan, Stage, applies};
 use crate::api::{Step, StepOutcome, StepPhase};
 
@@ -70,8 +70,10 @@ impl Plan {
     pub fn steps_read_by(&self, step: &Step) -> BTreeSet<String> {
         let mut read = reads_of(step);
         let template = step.file.iter().filter(|file| file.template);
-        for content in template.filter_map(|file| self.config_map(file.config_map_key_ref.as_ref()?).ok()) {
-            read.extend(steps_in_template(&String::from_utf8_lossy(&content)));
+        for file in template {
+            let content = file.config_map_key_ref.as_ref().and_then(|key| self.config_map(key).ok());
+            read.extend(content.iter().flat_map(|content| steps_in_file(&String::from_utf8_lossy(content))));
+            read.extend(file.content.iter().flat_map(|content| steps_in_file(content)));
         }
         read
     }

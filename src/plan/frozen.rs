@@ -87,7 +87,7 @@ impl Plan {
             handlers: frozen.procedure.steps().flat_map(|step| step.notify.clone()).collect(),
             config_maps: frozen.config_maps.iter().map(decode).collect::<Result<_, String>>()?,
             vars: Arc::new(frozen.vars.clone()),
-            params: Value::from_object(frozen.params.clone()),
+            params: Arc::new(frozen.params.clone()).into(),
             operation: [("name", operation.into()), ("id", operation_id.into())],
             targets,
             frozen,

@@ -5,6 +5,7 @@ mod budget;
 mod cron;
 mod destination;
 mod down;
+mod escape;
 mod file;
 mod fleet;
 mod flow;

@@ -1,7 +1,8 @@
 //! Probes, rendered for one host.
 
 use super::argv::render_argv;
-use super::template::Scope;
+use super::escape;
+use super::template::{Scope, Text};
 use super::{Fleet, Host, Within};
 use crate::api::{Endpoint, HttpAccess, HttpProbe, Probe};
 
@@ -44,14 +45,19 @@ impl Fleet {
                 (None, Some(host)) => host.endpoint.address.clone(),
                 (None, None) => return Err("a tcp probe that is not about one host needs an address".into()),
             };
-            let send = tcp.send.as_ref().map(|send| scope.render(send).within("send")).transpose()?;
+            let send = tcp
+                .send
+                .as_ref()
+                .map(|send| escaped(send, scope, escape::lines).within("send"))
+                .transpose()?;
             Ok(vec![Request::Tcp { address, port: tcp.port, send, read_reply: probe.expect.is_some() }])
         } else if let Some(http) = &probe.http {
             Ok(http_calls(http, scope)?.into_iter().map(Request::Http).collect())
         } else if let Some(prometheus) = &probe.prometheus {
             let mut url = render_url(&prometheus.url, scope)?;
             url.set_path(&format!("{}/api/v1/query", url.path().trim_end_matches('/')));
-            url.query_pairs_mut().append_pair("query", &scope.render(&prometheus.query).within("query")?);
+            url.query_pairs_mut()
+                .append_pair("query", &escaped(&prometheus.query, scope, escape::promql).within("query")?);
             Ok(vec![Request::Prometheus(HttpCall::get(url.into(), &prometheus.access))])
         } else if let Some(command) = &probe.command {
             self.commands(render_argv(&command.argv, scope)?, probe, host, scope)
@@ -66,14 +72,24 @@ impl Fleet {
 
     /// Finds all that can be wrong with a probe before it is sent.
     pub(super) fn vet_probe(&self, probe: &Probe, host: Option<&Host>, scope: &Scope) -> Result<(), String> {
-        self.requests(probe, host, scope)?;
+        self.vetted_requests(probe, host, scope).map(drop)
+    }
+
+    pub(super) fn vetted_requests(
+        &self,
+        probe: &Probe,
+        host: Option<&Host>,
+        scope: &Scope,
+    ) -> Result<Vec<Request>, String> {
+        let requests = self.requests(probe, host, scope)?;
         if let Some(run_on) = &probe.run_on {
             self.vet_placement(&self.placement(run_on, scope)?, scope)?;
         }
         if probe.timeout == crate::api::Duration::ZERO {
             return Err("its timeout must be longer than 0s".into());
         }
-        probe.expect.iter().try_for_each(|expect| scope.vet(expect, reply_names(probe)).within("expect"))
+        probe.expect.iter().try_for_each(|expect| scope.vet(expect, reply_names(probe)).within("expect"))?;
+        Ok(requests)
     }
 
     fn commands(
@@ -116,9 +132,14 @@ pub(super) fn reply_names(probe: &Probe) -> &'static [&'static str] {
 }
 
 pub(super) fn http_calls(http: &HttpProbe, scope: &Scope) -> Result<Vec<HttpCall>, String> {
-    let header = |(name, value): (&String, &String)| Ok((name.clone(), scope.render(value).within(name)?));
+    let header = |(name, value): (&String, &String)| {
+        Ok((name.clone(), escaped(value, scope, escape::header).within(name)?))
+    };
     let headers = http.headers.iter().map(header).collect::<Result<Vec<_>, String>>()?;
-    let body = http.body.as_ref().map(|body| scope.render(body).within("body")).transpose()?;
+    let kind =
+        headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("content-type")).map(|(_, kind)| &**kind);
+    let body = |body: &String| escaped(body, scope, |body| escape::body(body, kind)).within("body");
+    let body = http.body.as_ref().map(body).transpose()?;
     let call = |url: &String| {
         let url = if scope.defers_template(url) {
             scope.render(url).within("url")?
@@ -131,8 +152,21 @@ pub(super) fn http_calls(http: &HttpProbe, scope: &Scope) -> Result<Vec<HttpCall
     http.url.iter().chain(&http.urls).map(call).collect()
 }
 
+/// A source that waits for a step's result is escaped once that is known.
+fn escaped(
+    template: &str,
+    scope: &Scope,
+    escape: impl FnOnce(&Text) -> Result<String, String>,
+) -> Result<String, String> {
+    if scope.defers_template(template) {
+        scope.render(template)
+    } else {
+        escape(&scope.render_parts(template)?)
+    }
+}
+
 fn render_url(template: &str, scope: &Scope) -> Result<url::Url, String> {
-    let text = scope.render(template).within("url")?;
+    let text = escaped(template, scope, escape::url).within("url")?;
     match url::Url::parse(&text) {
         Ok(url) if url.password().is_some() => {
             Err("url: a password belongs in a Secret; use auth.secretRef".into())
@@ -140,6 +174,20 @@ fn render_url(template: &str, scope: &Scope) -> Result<url::Url, String> {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
         Ok(_) => Err(format!("url: {text:?} must start with http:// or https://")),
         Err(error) => Err(format!("url: {text:?} is not a URL: {error}")),
+    }
+}
+
+impl Request {
+    /// The bytes that its templates rendered to.
+    pub(super) fn rendered_size(&self) -> usize {
+        match self {
+            Self::Tcp { address, send, .. } => address.len() + send.as_ref().map_or(0, String::len),
+            Self::Http(call) | Self::Prometheus(call) => {
+                let values = call.headers.iter().map(|(_, value)| value);
+                values.chain(&call.body).chain([&call.url]).map(String::len).sum()
+            }
+            Self::Command { argv, .. } => argv.iter().map(String::len).sum(),
+        }
     }
 }
 

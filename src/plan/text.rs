@@ -14,11 +14,6 @@ pub fn tail(text: &str, limit: usize) -> String {
     if start == 0 { kept } else { format!("...{kept}") }
 }
 
-/// An error up to where it quotes a value, for when that value may be a secret.
-pub fn unquoted(error: &str) -> String {
-    error.split_once('"').map_or_else(|| error.into(), |(start, _)| format!("{start}..."))
-}
-
 /// `a, b, c, d, e and 7 more`
 pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     const SHOWN: usize = 5;

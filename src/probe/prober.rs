@@ -10,7 +10,7 @@ use super::{Answer, send};
 use crate::api::{Duration, Probe, RunOnMode};
 use crate::engine::POLL;
 use crate::plan::template::Scope;
-use crate::plan::{Host, Request, unquoted};
+use crate::plan::{Host, Request};
 use crate::reach::Reach;
 
 const CONCURRENT_PROBES: usize = 64;
@@ -92,15 +92,12 @@ impl<'a> Question<'a> {
     }
 
     fn judge(&self, answer: &Answer) -> Outcome {
-        let with_facts = || self.scope.clone().unwrap_or_default().and(answer.facts());
+        let is_private = self.probe.access().is_some_and(|access| access.auth.is_some());
+        let with_facts = || self.scope.clone().unwrap_or_default().and(answer.facts()).private_if(is_private);
         match self.probe.expect.as_ref().map(|expect| with_facts().holds(expect)) {
             None if !answer.passes => Outcome::Fail(answer.summary.clone()),
             Some(Ok(false)) => Outcome::Fail(format!("expect is false ({})", answer.summary)),
-            Some(Err(why)) => {
-                let is_private = self.probe.access().is_some_and(|access| access.auth.is_some());
-                let why = if is_private { unquoted(&why) } else { why };
-                Outcome::Error(format!("expect: {why} ({})", answer.summary))
-            }
+            Some(Err(why)) => Outcome::Error(format!("expect: {why} ({})", answer.summary)),
             None | Some(Ok(true)) if self.persistence == Persistence::UntilRead => {
                 Outcome::Pass(with_facts())
             }

@@ -1,8 +1,10 @@
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+use serde::Deserialize;
 
 use super::{Answer, http};
 use crate::api::Strings;
-use crate::plan::template::Scope;
+use crate::plan::template::{Scope, Value};
 use crate::plan::{HttpCall, listed};
 use crate::reach::Reach;
 
@@ -24,7 +26,6 @@ struct Sample {
     value: (f64, String),
 }
 
-#[derive(Serialize)]
 struct Series {
     labels: Strings,
     value: f64,
@@ -48,7 +49,12 @@ pub async fn ask(reach: &Reach, call: &HttpCall) -> Result<Answer, String> {
     let passes = !series.is_empty() && series.iter().all(|series| series.value != 0.0);
     let summary = match series.len() {
         0 => "no series".into(),
+        count if call.auth_secret.is_some() => format!("{count} series"),
         _ => format!("values {}", listed(series.iter().map(|series| series.value))),
     };
-    Ok(Answer::new(passes, summary, Scope::default().with_data("series", &series), None))
+    let fields = |Series { labels, value }| {
+        Value::from_pairs([("labels", Arc::new(labels).into()), ("value", Value::Float(value))])
+    };
+    let series = Value::from_items(series.into_iter().map(fields));
+    Ok(Answer::new(passes, summary, Scope::default().with("series", series), None))
 }

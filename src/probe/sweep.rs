@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-
 use super::census::unjoined;
 use super::node::{Cordons, persist, sweep_nodes};
 use super::prober::{Outcome, Persistence, Question, ask_all};
@@ -101,10 +99,8 @@ async fn live_sets(reach: &Reach) -> BTreeMap<String, Result<Vec<ReplicaSet>, St
 }
 
 fn read_sets(expression: &str, outcome: Outcome) -> Result<Vec<ReplicaSet>, String> {
-    let value = outcome.into_result()?.evaluate(expression).within("sets")?;
-    let json = serde_json::to_value(&value).within("sets")?;
-    let sets = Vec::<ReplicaSet>::deserialize(json)
-        .within("sets must yield a list of name, hosts and minAvailable")?;
+    let shape = "a list of name, hosts and minAvailable";
+    let sets = outcome.into_result()?.records::<ReplicaSet>(expression, shape).within("sets")?;
     match sets.len() {
         // A system that is still starting may say so, and that must not lift the budget.
         0 => Err("sets: the list is empty".into()),

@@ -83,6 +83,6 @@ fn an_error_of_expect_does_not_quote_a_reply_that_may_echo_the_token() {
         sim.world().gate_is_open = false;
         sim.apply("op", json!({}));
         let message = sim.halts().await.message;
-        assert!(message.ends_with("expect: the text ... (status 503)"), "{message}");
+        assert!(message.ends_with("expect: int: a text is not a number (status 503)"), "{message}");
     });
 }

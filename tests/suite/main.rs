@@ -43,6 +43,7 @@ mod steps;
 mod strategies;
 mod suspending;
 mod systems;
+mod templates;
 mod tolerance;
 mod turns;
 mod values_in_code;

@@ -1,28 +1,46 @@
 //! Jinja templates and expressions that fail closed.
 //!
-//! Even in its strict mode minijinja finds `"10" > 50` true and `"false"` truthy. So each source is parsed and
-//! written out again with a guard around every lookup, comparison and condition, and that is what runs.
+//! minijinja parses a source, and `run` evaluates it. An evaluator of our own is what lets us refuse `"10" > 50`,
+//! charge every step against a limit, give Python's results, tell a template's text from the values in it, and word
+//! an error without the values of a private reply.
 
-mod guard;
-mod rewrite;
+mod fault;
+mod library;
+mod limits;
+mod memo;
+mod run;
 mod steps;
+mod syntax;
 #[cfg(test)]
 mod tests;
+mod value;
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-pub use minijinja::Value;
-use minijinja::value::Serde;
-use minijinja::{Environment, Expression};
+use serde::de::DeserializeOwned;
 
-use self::guard::{ENVIRONMENT, explain};
-use self::rewrite::Lookups;
-pub use self::steps::{steps_in_expression, steps_in_template};
-use super::{Host, head, overlay};
+use self::fault::{Fault, Outcome};
+use self::library::Context;
+pub use self::library::{RESERVED, markup};
+use self::limits::{Meter, TEXT, giving_way, note_work};
+use self::run::Run;
+pub use self::steps::{steps_in_expression, steps_in_file, steps_in_template};
+use self::syntax::{Lookups, is_file_template};
+use self::value::{JsonStyle, parse_json};
+pub use self::value::{Origin, Text, Value};
+use super::{Host, overlay};
 use crate::api::Strings;
 
-const MAX_RENDERED: usize = 256 * 1024;
+const STEPS: &str = "steps";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Dialect {
+    /// A string or an expression of a manifest.
+    Field,
+    /// The content of a `file`, which comes out as from Ansible.
+    File,
+}
 
 /// The names that a template or an expression can see.
 #[derive(Clone, Debug, Default)]
@@ -30,18 +48,19 @@ pub struct Scope {
     names: Arc<BTreeMap<String, Value>>,
     /// `steps` shows only which results there will be.
     is_rehearsal: bool,
+    is_private: bool,
 }
 
 impl Scope {
     pub fn of_fleet(vars: &Arc<Strings>) -> Self {
-        Self::default().with("vars", Value::from_dyn_object(vars.clone()))
+        Self::default().with("vars", vars.clone())
     }
 
     pub fn of_host(host: &Host, fleet_vars: &Arc<Strings>) -> Self {
         let fields = [
-            ("name", Value::from(host.name.as_str())),
             ("address", Value::from(host.endpoint.address.as_str())),
-            ("labels", Value::from_dyn_object(host.labels.clone())),
+            ("labels", Value::from(host.labels.clone())),
+            ("name", Value::from(host.name.as_str())),
         ];
         Self::of_fleet(&overlay(fleet_vars, &host.vars)).with("host", Value::from_pairs(fields))
     }
@@ -54,17 +73,20 @@ impl Scope {
     pub fn and(mut self, other: &Self) -> Self {
         Arc::make_mut(&mut self.names)
             .extend(other.names.iter().map(|(name, value)| (name.clone(), value.clone())));
-        self
+        self.private_if(other.is_private)
     }
 
-    pub fn with_data(self, name: &str, data: &impl serde::Serialize) -> Self {
-        self.with(name, Serde(data))
+    /// No error of a private scope shows a value.
+    pub fn private_if(self, holds_a_secret: bool) -> Self {
+        Self { is_private: self.is_private || holds_a_secret, ..self }
     }
 
     /// Adds `text` under `name`, and as `json` too if it is JSON.
     pub fn with_reply(self, name: &str, text: &str) -> Self {
-        match serde_json::from_str::<serde_json::Value>(text) {
-            Ok(json) => self.with_data("json", &json).with(name, text),
+        // With its line break, "down" would pass `stdout != 'down'`.
+        let text = text.trim_end_matches(['\r', '\n']);
+        match parse_json(text) {
+            Ok(json) => self.with("json", json).with(name, text),
             Err(_) => self.with(name, text),
         }
     }
@@ -83,113 +105,107 @@ impl Scope {
         if !is_template(source) {
             return Ok(source.into());
         }
-        let template = compile_template(source)?;
-        if self.defers(&template.lookups) {
-            return self.vet_lookups(&template.lookups, &[]).map(|()| source.into());
-        }
-        let pieces = (template.environment.get_template("text"))
-            .and_then(|template| template.render(self.root()))
-            .map_err(explain)?;
-        let mut text = String::new();
-        for piece in serde_json::Deserializer::from_str(&pieces).into_iter::<(bool, String)>() {
-            let (is_value, piece) = piece.map_err(|error| error.to_string())?;
-            let piece = if is_value { write(&text, &piece)? } else { piece };
-            text.push_str(&piece);
-        }
-        if text.len() > MAX_RENDERED {
-            Err(format!("it renders to more than {MAX_RENDERED} bytes"))
+        self.render_parts(source)?.parts().try_fold(String::new(), |text, (part, origin)| {
+            let value = (origin != Origin::Source).then(|| write(&text, part)).transpose()?;
+            Ok(text + value.as_deref().unwrap_or(part))
+        })
+    }
+
+    /// As `render`, with the origin of each part.
+    pub fn render_parts(&self, source: &str) -> Result<Text, String> {
+        if is_template(source) {
+            self.run(source, Dialect::Field)
         } else {
-            Ok(text)
+            Ok(Text::new(source, Origin::Source))
         }
     }
 
-    pub fn evaluate(&self, source: &str) -> Result<Value, String> {
-        compile(source)?.expression.eval(self.root()).map_err(explain)
+    /// As `render`, with the bytes that Ansible's `template` module writes.
+    pub fn render_file(&self, source: &str) -> Result<String, String> {
+        if !is_file_template(source) {
+            return Ok(source.into());
+        }
+        let scope = self.clone().with("ansible_managed", "Ansible managed");
+        scope.run(source, Dialect::File).map(|text| text.to_string())
+    }
+
+    fn run(&self, source: &str, dialect: Dialect) -> Result<Text, String> {
+        self.attempt(source, || {
+            let template = syntax::template(source, dialect)?;
+            if self.defers(&template.lookups) {
+                return self.vet_lookups(&template.lookups, &[]).map(|()| Text::new(source, Origin::Source));
+            }
+            Run::new(&Context::new(dialect), &self.names).render(&template.tree)
+        })
     }
 
     pub fn holds(&self, condition: &str) -> Result<bool, String> {
-        guard::condition(&self.evaluate(condition)?).map_err(explain)
+        self.evaluate(condition, Context::condition)
+    }
+
+    /// The list that an expression yields. `shape` says what it must be.
+    pub fn records<T: DeserializeOwned>(
+        &self,
+        expression: &str,
+        shape: &'static str,
+    ) -> Result<Vec<T>, String> {
+        let misshapen = || Fault::of_source(format!("it must yield {shape}"));
+        self.evaluate(expression, |context, value| {
+            let Value::List(items) = value else { return Err(misshapen().citing(value.described())) };
+            // At this price, and with a meter for each item, the largest reply can be converted whole.
+            context.meter.spend(value.weight() / 2)?;
+            let mut bytes = 0;
+            let record = |item| {
+                let json = JsonStyle::COMPACT.text(item, &Meter::default())?;
+                bytes += json.len();
+                TEXT.check(bytes)?;
+                serde_json::from_str(&json).map_err(|error| misshapen().citing(error))
+            };
+            items.iter().map(record).collect()
+        })
+    }
+
+    fn evaluate<T>(
+        &self,
+        source: &str,
+        then: impl FnOnce(&Context, &Value) -> Outcome<T>,
+    ) -> Result<T, String> {
+        self.attempt(source, || {
+            let (expression, context) = (syntax::expression(source)?, Context::new(Dialect::Field));
+            then(&context, &Run::new(&context, &self.names).value(&expression.tree)?)
+        })
     }
 
     /// Finds what would be wrong with an expression once the names in `later` have joined this scope.
     pub fn vet(&self, source: &str, later: &[&str]) -> Result<(), String> {
-        self.vet_lookups(&compile(source)?.lookups, later)
+        self.attempt(source, || self.vet_lookups(&syntax::expression(source)?.lookups, later))
     }
 
-    fn vet_lookups(&self, lookups: &Lookups, later: &[&str]) -> Result<(), String> {
+    /// The one way from a fault to a message.
+    fn attempt<T>(&self, source: &str, work: impl FnOnce() -> Outcome<T>) -> Result<T, String> {
+        giving_way(work).map_err(|fault| fault.worded(self.is_private, source))
+    }
+
+    fn vet_lookups(&self, lookups: &Lookups, later: &[&str]) -> Outcome<()> {
+        note_work(4 * lookups.required.len());
         // Even behind `is defined`, a misspelt step would only ever be absent.
-        let steps = lookups.under(steps::STEPS).map(|path| &path[..path.len().min(2)]);
-        let required = lookups.required().map(|path| steps::known_part(path));
-        for path in required.chain(steps).filter(|path| !later.contains(&path[0].as_str())) {
-            let found = path.iter().try_fold(self.root(), |value, name| {
-                value.get_attr(name).ok().filter(|value| !value.is_undefined())
-            });
-            if found.is_none() {
-                return Err(format!("{} is undefined", path.join(".")));
+        let steps: Vec<_> = lookups.steps.iter().map(|step| vec![STEPS.into(), step.clone()]).collect();
+        for path in lookups.required.iter().chain(&steps).filter(|path| !later.contains(&path[0].as_str())) {
+            let field = |value: Value, name: &String| value.entries().ok()?.get(&name.as_str().into());
+            if self
+                .names
+                .get(&path[0])
+                .and_then(|root| path[1..].iter().try_fold(root.clone(), field))
+                .is_none()
+            {
+                return Err(Fault::of_source(format!("{} is undefined", super::head(&path.join("."), 200))));
             }
         }
         Ok(())
-    }
-
-    fn root(&self) -> Value {
-        Value::from_dyn_object(self.names.clone())
     }
 }
 
 /// Text without these is literal, so the `{#` of a shell's `${#list}` opens no comment.
 pub fn is_template(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
-}
-
-struct Template {
-    environment: Environment<'static>,
-    lookups: Lookups,
-}
-
-fn compile_template(source: &str) -> Result<Arc<Template>, String> {
-    static TEMPLATES: Memo<Template> = Memo::new(Mutex::default);
-    remembered(&TEMPLATES, source, || {
-        let (guarded, lookups) = rewrite::template(source)?;
-        let mut environment = ENVIRONMENT.clone();
-        environment.add_template_owned("text", guarded).map_err(explain)?;
-        Ok(Template { environment, lookups })
-    })
-}
-
-struct Compiled {
-    expression: Expression<'static, 'static>,
-    lookups: Lookups,
-}
-
-fn compile(source: &str) -> Result<Arc<Compiled>, String> {
-    static EXPRESSIONS: Memo<Compiled> = Memo::new(Mutex::default);
-    remembered(&EXPRESSIONS, source, || {
-        if source.trim_start().starts_with("{{") {
-            return Err(format!("write the expression without braces: {}", head(source, 80)));
-        }
-        let (guarded, lookups) = rewrite::expression(source)?;
-        Ok(Compiled { expression: ENVIRONMENT.compile_expression_owned(guarded).map_err(explain)?, lookups })
-    })
-}
-
-type Memo<T> = LazyLock<Mutex<HashMap<String, Arc<T>>>>;
-
-/// A sweep runs the same few sources for thousands of hosts.
-fn remembered<T>(
-    memo: &Memo<T>,
-    source: &str,
-    make: impl FnOnce() -> Result<T, String>,
-) -> Result<Arc<T>, String> {
-    const MAX_REMEMBERED: usize = 4096;
-    let lock = || memo.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(made) = lock().get(source) {
-        return Ok(made.clone());
-    }
-    let made = Arc::new(make()?);
-    let mut memo = lock();
-    if memo.len() >= MAX_REMEMBERED {
-        memo.clear();
-    }
-    memo.insert(source.into(), made.clone());
-    Ok(made)
 }

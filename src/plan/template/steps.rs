@@ -1,14 +1,17 @@
 //! Earlier steps' results, as `steps['name']`.
 
-use super::rewrite::Lookups;
-use super::{Scope, Value, compile, compile_template, is_template};
-use crate::api::StepOutcome;
+use std::sync::Arc;
 
-pub(super) const STEPS: &str = "steps";
+use super::syntax::{self, Compiled, Lookups};
+use super::{Dialect, STEPS, Scope, Value, is_template};
+use crate::api::StepOutcome;
 
 impl Scope {
     pub fn with_results<'a>(self, results: impl IntoIterator<Item = &'a StepOutcome>) -> Self {
-        let entry = |result: &StepOutcome| (result.name.clone(), Self::default().with_result(result).root());
+        let entry = |result: &StepOutcome| {
+            let fields = Arc::unwrap_or_clone(Self::default().with_result(result).names);
+            (result.name.clone(), Value::from_pairs(fields))
+        };
         self.with(STEPS, Value::from_pairs(results.into_iter().map(entry)))
     }
 
@@ -32,33 +35,32 @@ impl Scope {
 
     /// Whether a template's text will be known only once earlier steps have run.
     pub fn defers_template(&self, source: &str) -> bool {
-        is_template(source) && compile_template(source).is_ok_and(|template| self.defers(&template.lookups))
+        is_template(source)
+            && syntax::template(source, Dialect::Field).is_ok_and(|template| self.defers(&template.lookups))
     }
 
     pub fn defers_expression(&self, source: &str) -> bool {
-        compile(source).is_ok_and(|compiled| self.defers(&compiled.lookups))
+        syntax::expression(source).is_ok_and(|compiled| self.defers(&compiled.lookups))
     }
 
     pub(super) fn defers(&self, lookups: &Lookups) -> bool {
-        self.is_rehearsal && lookups.under(STEPS).next().is_some()
+        self.is_rehearsal && lookups.reads_steps
     }
-}
-
-/// What lies inside a result's `json` cannot be known beforehand.
-pub(super) fn known_part(path: &[String]) -> &[String] {
-    if path[0] == STEPS { &path[..path.len().min(3)] } else { path }
 }
 
 /// The steps that a template reads by name.
 pub fn steps_in_template(source: &str) -> Vec<String> {
-    let template = is_template(source).then(|| compile_template(source).ok()).flatten();
-    template.map(|template| named(&template.lookups)).unwrap_or_default()
+    named(is_template(source).then(|| syntax::template(source, Dialect::Field).ok()).flatten())
+}
+
+pub fn steps_in_file(source: &str) -> Vec<String> {
+    named(syntax::template(source, Dialect::File).ok())
 }
 
 pub fn steps_in_expression(source: &str) -> Vec<String> {
-    compile(source).map(|compiled| named(&compiled.lookups)).unwrap_or_default()
+    named(syntax::expression(source).ok())
 }
 
-fn named(lookups: &Lookups) -> Vec<String> {
-    lookups.under(STEPS).filter_map(|path| path.get(1).cloned()).collect()
+fn named<T>(compiled: Option<Arc<Compiled<T>>>) -> Vec<String> {
+    compiled.iter().flat_map(|compiled| compiled.lookups.steps.clone()).collect()
 }

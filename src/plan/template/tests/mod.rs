@@ -1,8 +1,17 @@
+mod ansible;
+mod privacy;
+
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::Scope;
+use super::{Scope, parse_json};
 use crate::plan::fixtures::seeded;
+
+impl Scope {
+    fn with_data(self, name: &str, data: &serde_json::Value) -> Self {
+        self.with(name, parse_json(&data.to_string()).unwrap())
+    }
+}
 
 fn scope() -> Scope {
     let reply = json!({"lag": 3, "text": "10", "off": "false", "nothing": null, "nodes": "{\"a:1\": {\"up\": true}}",
@@ -24,6 +33,7 @@ fn sound_conditions_hold() {
         "json.rows | selectattr('n', 'gt', 5) | list | length == 1",
         "body is search('\"lag\":\\\\d') and vars.port is match('8') and vars.port is not match('0')",
         "'lag' in json and 2 not in (1, 3) and json.rows[-1:][0].n == 7",
+        "'FAILED\\n' is search('FAILED$') and 'é ok' is search('\\\\bok')",
         "{'a': -1}['a'] + 2 ** 2 // 3 == 0",
     ] {
         assert_eq!(scope().holds(condition), Ok(true), "{condition}");
@@ -61,6 +71,8 @@ fn templates_keep_their_text() {
     for (template, text) in [
         ("a <{{ vars.port }}> \"b\"\n", "a <80> \"b\"\n"),
         ("${#list}", "${#list}"),
+        ("{% if true %}\n{{ true }} {{ [true] }}{% endif %}\n", "\ntrue [True]\n"),
+        ("{{ '9007199254740993' | int }}", "9007199254740993"),
         ("{% raw %}{{.Id}}{% endraw %}", "{{.Id}}"),
         ("{% for k, v in vars | items if v != '' %}{{ k }}={{ v }}{% endfor %}", "port=80"),
         ("{% set n = json.lag %}{% if n > 5 %}a{% elif n > 2 -%}  b{% endif %}{{ n == 3 }}", "btrue"),
@@ -75,12 +87,37 @@ fn doubtful_templates_are_errors() {
         ("{{ vars.prot }}", "vars.prot is undefined"),
         ("{{ json.nothing }}", "null"),
         ("{% if vars.port %}x{% endif %}", "must be true or false"),
-        ("{% set _condition = 1 %}", "reserved"),
+        ("a\n{{ vars.prot }}", "line 2: "),
+        ("{% include 'other' %}", "cannot include"),
         ("{{ vars.port", "syntax"),
         ("{{ 'x' * 300000 }}", "more than"),
     ] {
         let error = scope().render(template).unwrap_err();
         assert!(error.contains(why), "{template}: {error}");
+    }
+}
+
+#[test]
+fn a_part_of_a_reply_that_is_past_a_limit_is_an_error_that_names_it() {
+    let holds = |reply: &str, condition| Scope::default().with_reply("body", reply).holds(condition);
+    let deep = "[".repeat(200) + &"]".repeat(200);
+    assert!(holds(&deep, "json is not defined").unwrap_err().contains("limit of 128 levels"));
+    let long = format!(r#"{{"-1 \"2": {}, "up": 18446744073709551617}}"#, "9".repeat(50));
+    assert_eq!(holds(&long, "json.up - 18446744073709551616 == 1"), Ok(true));
+    assert!(holds(&long, "json | items | first | last > 1").unwrap_err().contains("limit of 128 bits"));
+}
+
+#[test]
+fn the_largest_reply_can_be_judged() {
+    let row = |n| json!({"host": format!("web{n}"), "state": "UP", "note": "x".repeat(350)});
+    let reply = serde_json::Value::from_iter((0..10_000).map(row)).to_string();
+    let scope = Scope::default().with_reply("body", &reply);
+    for condition in [
+        "json | selectattr('state', 'eq', 'UP') | map(attribute='host') | select('match', 'web') | unique | length == 10000",
+        "'web9999' in body and 'DOWN' not in body | trim and body is search('web9999\\\\W')",
+        "body | fromjson | length == 10000",
+    ] {
+        assert_eq!(scope.holds(condition), Ok(true), "{condition}");
     }
 }
 
