@@ -33,6 +33,21 @@ impl dyn Clock {
         }
         None
     }
+
+    /// `None` if this process is paused for longer than `limit` meanwhile.
+    pub async fn unless_paused<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = std::pin::pin!(work);
+        loop {
+            let before = self.now();
+            let done = self.within(limit / 2, &mut work).await;
+            if self.now() - before > limit {
+                return None;
+            }
+            if done.is_some() {
+                return done;
+            }
+        }
+    }
 }
 
 pub struct SystemClock;

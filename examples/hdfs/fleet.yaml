@@ -50,7 +50,7 @@ spec:
       http: {urls: ["{{ vars.nn1 }}NameNodeInfo", "{{ vars.nn2 }}NameNodeInfo"]}
       expect: >-
         json.beans[0].NameJournalStatus
-        is search(host.address ~ ':8485 \\(Written txid \\d+( \\(\\d+ txns/\\d+ms behind\\))?\\)')
+        is search('(^|[^0-9.])' ~ host.address ~ ':8485 \\(Written txid \\d+( \\(\\d+ txns/\\d+ms behind\\))?\\)')
     - name: namenode-out-of-safe-mode
       selector: {matchLabels: {role: namenode}}
       evidence: Membership

@@ -50,7 +50,7 @@ spec:
     - name: ended
       wait:
         systemd: {unit: hadoop-datanode}
-        expect: stdout | trim in ["inactive", "failed"]
+        expect: stdout in ["inactive", "failed"]
   restart:
     - name: datanode
       systemd: {unit: hadoop-datanode, action: Restart}

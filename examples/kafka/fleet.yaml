@@ -19,7 +19,10 @@ spec:
     - name: registered
       evidence: Membership
       command: {argv: [kafka-broker-api-versions.sh, --bootstrap-server, "{{ vars.brokers }}"]}
-      expect: "exitCode == 0 and stdout is search('(?m)^' ~ host.address ~ ':9092 .id: ')"
+      # A broker that does not answer is listed too, with `-> ERROR`.
+      expect: >-
+        exitCode == 0 and stdout | lines | select('startingwith', host.address ~ ':9092 (id: ')
+        | select('endingwith', '-> (') | reject('search', 'isFenced: true') | list | length == 1
       timeout: 1m
   gates:
     - name: fully-replicated

@@ -15,9 +15,10 @@ spec:
       timeout: 2h
       wait:
         http: {url: "{{ vars.nodes }}"}
+        # The rows of a host's earlier NodeManagers stay listed.
         expect: >-
-          json.nodes.node | selectattr('nodeHostName', 'eq', host.name)
-          | map(attribute='state') | unique | list == ["DECOMMISSIONED"]
+          json.nodes.node | selectattr('nodeHostName', 'eq', host.name) | map(attribute='state')
+          | reject('in', ["SHUTDOWN", "LOST", "REBOOTED"]) | unique | list == ["DECOMMISSIONED"]
   restart:
     # The ResourceManager turns away a NodeManager that is still excluded.
     - name: include

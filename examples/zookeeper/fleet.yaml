@@ -25,7 +25,7 @@ spec:
     - name: followers-in-sync
       runOn: {selector: {matchLabels: {role: zookeeper}}}
       command: {argv: [sh, -c, "echo mntr | nc localhost 2181"]}
-      expect: ('zk_synced_followers\t' ~ vars.followers ~ '\n') in stdout
+      expect: stdout is search('(?m)^zk_synced_followers\s+' ~ vars.followers ~ '([.]0+)?$')
       within: 1m
   budgets:
     - {name: quorum, quorum: {}}

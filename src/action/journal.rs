@@ -18,8 +18,8 @@ pub async fn open_journal(reach: &Reach, task: &OpenTask) -> Reply {
             open(reach, site, Some(&subject_of(&task.endpoint)), task.epoch).await?;
         }
         let journal = open(reach, &task.endpoint, None, task.epoch).await?;
-        let marks = match &task.marks_of {
-            Some(procedure) => Some(marks(reach, &task.endpoint, &MarksRequest::read(procedure)).await?),
+        let marks = match &task.marks {
+            Some(request) => Some(marks(reach, &task.endpoint, request).await?),
             None => None,
         };
         Ok(Reply::Opened(journal, marks))

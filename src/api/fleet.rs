@@ -58,9 +58,9 @@ pub struct HostFleetSpec {
     #[serde(default)]
     #[schemars(length(max = 32))]
     pub windows: Vec<Window>,
-    /// The gates, by name, and `windows`, that an operation may set aside.
+    /// What an operation may set aside: gates by name, `windows`, and live replica sets as `BUDGET/SET`.
     #[serde(default)]
-    #[schemars(length(max = 33), inner(length(max = 63)))]
+    #[schemars(length(max = 64), inner(length(max = 317)))]
     pub overridable: Vec<String>,
     /// Abandoned holds to end, each once its host is healthy.
     #[serde(default)]

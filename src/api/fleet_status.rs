@@ -143,6 +143,8 @@ pub struct Endpoint {
 pub struct ReleaseProgress {
     /// The entry that is being carried out.
     pub request: Release,
+    /// When it began, or its latest step ended.
+    pub since: Option<Time>,
     /// The host's journal, once the abandoned operation's steps are shut out of it.
     pub journal: Option<Journal>,
     /// Where the step at `stoppedAt` runs, if it has `runOn`.

@@ -62,6 +62,9 @@ pub struct HostStatus {
     /// The steps of `restart` that are due by notification.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notified: Vec<String>,
+    /// The backups that hold what last served, and so are not to be replaced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unproven: Vec<String>,
     /// The marks in its `stateDir`, if the operation uses any.
     pub marks: Option<MarksStatus>,
     /// Why it is being rolled back.

@@ -55,6 +55,9 @@ pub struct Notes {
     /// Steps of `restart` that have been notified, or may have been, and have not succeeded since.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub due: Vec<String>,
+    /// Backups whose files have been replaced, or may have been, in a turn that has not completed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unproven: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -65,6 +68,9 @@ pub struct MarksStatus {
     /// A ScaleOut or a Bootstrap has completed on it.
     #[serde(skip_serializing_if = "is_false")]
     pub joined: bool,
+    /// It has completed this operation, which is from Git.
+    #[serde(skip_serializing_if = "is_false")]
+    pub completed: bool,
     /// Counts this hold's writes, so that a late one cannot undo a newer.
     pub serial: u32,
     /// The host has yet to confirm them.

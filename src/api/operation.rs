@@ -87,7 +87,7 @@ pub struct RollingOperationSpec {
     #[serde(default)]
     #[schemars(length(max = 32), inner(pattern(OBJECT_NAME), length(max = 253)))]
     pub depends_on: Vec<String>,
-    /// Sets aside gates or windows that the fleet lists as `overridable`.
+    /// Sets aside gates, windows or replica sets that the fleet lists as `overridable`.
     pub overrides: Option<Overrides>,
     /// If no host has begun by this time, none does, and the operation fails.
     pub start_deadline: Option<Time>,
@@ -207,8 +207,8 @@ pub enum OnCancel {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Overrides {
-    /// Names of gates, or `windows`.
-    #[schemars(length(min = 1, max = 33), inner(length(max = 63)))]
+    /// Names from the fleet's `overridable`.
+    #[schemars(length(min = 1, max = 64), inner(length(max = 317)))]
     pub names: Vec<String>,
     /// Why; shown in status and in an Event.
     #[schemars(length(min = 1, max = 256))]

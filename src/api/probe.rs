@@ -106,6 +106,10 @@ pub struct PrometheusProbe {
     /// PromQL. Rendered.
     #[schemars(length(min = 1, max = 8192))]
     pub query: String,
+    /// Such as `X-Scope-OrgID`. Values are rendered.
+    #[serde(default, skip_serializing_if = "Strings::is_empty")]
+    #[schemars(schema_with = "super::strings::<32, 4096>")]
+    pub headers: Strings,
     #[serde(flatten)]
     pub access: HttpAccess,
 }

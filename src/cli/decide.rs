@@ -7,7 +7,7 @@ use serde_json::json;
 use super::cluster::Cluster;
 use super::view::advice::objection;
 use super::watch::watch;
-use super::{Exit, Failure, Options, Outcome, output};
+use super::{Exit, Failure, Options, Outcome, edits, output};
 use crate::api::{Choice, Decision, Halt, Lifecycle, RollingOperation};
 use crate::plan::listed;
 
@@ -44,21 +44,30 @@ pub struct RetryArgs {
     /// Take up the Procedure, variables, ConfigMaps and Secrets as they are now
     #[arg(long)]
     refresh_plan: bool,
+    /// Go on with the frozen plan, though they have been edited
+    #[arg(long, conflicts_with = "refresh_plan")]
+    keep_plan: bool,
 }
 
 pub async fn retry(args: RetryArgs, options: &Options) -> Outcome {
-    decide(Choice::Retry, args.refresh_plan, args.decision, options).await
+    let refresh_plan = (args.refresh_plan || args.keep_plan).then_some(args.refresh_plan);
+    decide(Choice::Retry, refresh_plan, args.decision, options).await
 }
 
 pub async fn run(action: Choice, args: Args, options: &Options) -> Outcome {
-    decide(action, false, args, options).await
+    decide(action, None, args, options).await
 }
 
-async fn decide(action: Choice, refresh_plan: bool, args: Args, options: &Options) -> Outcome {
+/// `refresh_plan` is `None` where the person has not said.
+async fn decide(action: Choice, refresh_plan: Option<bool>, args: Args, options: &Options) -> Outcome {
     let cluster = Cluster::connect(options).await?;
     // Chosen once, so that a halt which is raised while the write is repeated is not answered unseen.
     let seen = cluster.get::<RollingOperation>(&args.name).await?;
     let halts = choose(&seen, action, &args, options)?;
+    if refresh_plan.is_none() {
+        mind_edits(&seen, action, &cluster).await?;
+    }
+    let refresh_plan = refresh_plan.unwrap_or_default();
     let answer =
         |halt: &&Halt| Decision { halt: halt.id.clone(), action, reason: args.reason.clone(), refresh_plan };
     let answers: Vec<_> = halts.iter().map(answer).collect();
@@ -113,6 +122,23 @@ async fn decide(action: Choice, refresh_plan: bool, args: Args, options: &Option
         ))?;
     }
     if args.watch { watch(written, &cluster, false, options).await } else { Ok(Exit::Success) }
+}
+
+/// Whoever has mended a Procedure expects the mended one to run.
+async fn mind_edits(operation: &RollingOperation, action: Choice, cluster: &Cluster) -> Result<(), Failure> {
+    let edited = edits::since_plan(operation, cluster).await?;
+    if edited.is_empty() {
+        return Ok(());
+    }
+    let news = format!("{} changed after {} froze its plan", edited.join(" and "), operation.name());
+    if action == Choice::Retry {
+        return Err(format!(
+            "{news}, and nothing was retried; add --refresh-plan to take that up, or --keep-plan to go on without it"
+        )
+        .into());
+    }
+    output::note(format_args!("warning: {news}; it goes on with that plan"));
+    Ok(())
 }
 
 /// Never guesses among several halts.

@@ -71,6 +71,7 @@ pub async fn look(reach: &Reach) -> Sweep {
         hosts,
         roles: None,
         finds_home: false,
+        since: None,
     };
     let gates = task(
         reach.fleet.spec.gates.iter().map(|gate| gate.name.clone()).collect(),

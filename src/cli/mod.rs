@@ -16,6 +16,7 @@ mod watch;
 
 mod cluster;
 mod connect;
+mod edits;
 mod history;
 mod live_fleet;
 mod manifest;

@@ -6,9 +6,10 @@ use serde_json::json;
 use super::cluster::Cluster;
 use super::manifest::{Document, Files, Manifests};
 use super::plan::Review;
-use super::watch::watch;
+use super::watch::{json_line, watch};
+use super::words::{now, span};
 use super::{Exit, Failure, Options, Outcome, output};
-use crate::api::{Lifecycle, RollingOperation};
+use crate::api::{Lifecycle, Phase, RollingOperation, Time};
 
 /// Not the decisions' manager: an apply drops whatever its own manager had set and the file lacks.
 const FIELD_MANAGER: &str = "rollgate-run";
@@ -56,14 +57,14 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
         let object = apply(document, &cluster, false).await?;
         output::note(format_args!("{} is applied.", document.title()));
         if document.is("RollingOperation") {
-            operations.push(object.try_parse::<RollingOperation>()?);
+            let operation = object.try_parse::<RollingOperation>()?;
+            if operation.spec.dry_run && operation.state().phase == Phase::Planned {
+                output::note(
+                    "It had its dry run before, and its verdict may be from then. For a new one, delete it first.",
+                );
+            }
+            operations.push(operation);
         }
-    }
-    for old in operations.iter().filter(|operation| operation.is_finished()) {
-        output::note(format_args!(
-            "{} had already ended. One object is one run: to roll again, give it a new name.",
-            old.name()
-        ));
     }
     watch_in_turn(operations, &cluster, args.follow, options).await
 }
@@ -80,7 +81,11 @@ async fn watch_in_turn(
             |it: &RollingOperation| !left.iter().any(|other| it.spec.depends_on.contains(&other.name_any()));
         let operation = left.remove(left.iter().position(is_free).unwrap_or_default());
         let cluster = cluster.within(&operation.namespace().unwrap_or_default());
-        let exit = watch(operation, &cluster, follow, &options.pointing_at(&cluster)).await?;
+        let options = options.pointing_at(&cluster);
+        let exit = match operation.state().finished_at {
+            Some(time) => tell_past(&operation, time, &options)?,
+            None => watch(operation, &cluster, follow, &options).await?,
+        };
         if exit != Exit::Success {
             left.iter().for_each(|other| {
                 output::note(format_args!("{} is applied too, and is not being watched.", other.name()))
@@ -89,6 +94,26 @@ async fn watch_in_turn(
         }
     }
     Ok(Exit::Success)
+}
+
+/// No recap, which would read as if it had just run.
+fn tell_past(operation: &RollingOperation, ended: Time, options: &Options) -> Outcome {
+    let (name, status) = (operation.name(), operation.state());
+    let when = format!("had already ended at {ended} ({} ago): {:?}", span(now() - ended), status.phase);
+    let also = if operation.spec.run_key.is_some() { ", and a new runKey" } else { "" };
+    let words = format!(
+        "{name} {when}. Nothing ran now.\n  \
+         To run it again: give it a new metadata.name{also}\n  \
+         To see that run: {}",
+        options.command(&format!("status {name}"))
+    );
+    if options.wants_json() {
+        output::note(words);
+        output::print(&json_line(operation))?;
+    } else {
+        output::print(&format!("{words}\n"))?;
+    }
+    Ok(if status.phase == Phase::Succeeded { Exit::Success } else { Exit::Trouble })
 }
 
 async fn apply(document: &Document, cluster: &Cluster, dry_run: bool) -> Result<DynamicObject, Failure> {

@@ -15,7 +15,7 @@ use super::view::hosts::recap;
 use super::view::ticker::Ticker;
 use super::words::now;
 use super::{Exit, Options, Outcome, status};
-use crate::api::{ConditionType, Lifecycle, Phase, RollingOperation, Truth, WaitReason};
+use crate::api::{ConditionType, Lifecycle, OperationStatus, Phase, RollingOperation, Truth, WaitReason};
 
 const REDRAW: Duration = Duration::from_millis(200);
 /// How long the controller may take to notice an object that was applied a moment ago.
@@ -97,6 +97,15 @@ pub async fn watch(
     Ok(exit)
 }
 
+pub fn json_line(operation: &RollingOperation) -> String {
+    let OperationStatus { phase, progress, waiting, halts, finished_at, .. } = operation.state();
+    let line = json!({
+        "name": operation.name(), "phase": phase, "progress": progress, "waiting": waiting, "halts": halts,
+        "finishedAt": finished_at,
+    });
+    format!("{line}\n")
+}
+
 struct Watcher<'a> {
     operation: RollingOperation,
     options: &'a Options,
@@ -165,12 +174,9 @@ impl<'a> Watcher<'a> {
     }
 
     fn tell_news(&mut self) -> std::io::Result<()> {
-        let (operation, status) = (&self.operation, self.operation.state());
+        let operation = &self.operation;
         if self.options.wants_json() {
-            let (phase, progress, waiting, halts) =
-                (status.phase, &status.progress, &status.waiting, &status.halts);
-            let line = json!({"name": operation.name(), "phase": phase, "progress": progress, "waiting": waiting, "halts": halts});
-            return output::print(&format!("{line}\n"));
+            return output::print(&json_line(operation));
         }
         let (screen, left) = (self.screen(), self.estimate.left(operation, now()));
         let news = self.ticker.news(operation, left, now(), screen);

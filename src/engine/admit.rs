@@ -5,7 +5,7 @@ use super::choose::Next;
 use super::roll::Running;
 use super::survey::{Request, Survey};
 use super::verdict::Verdict;
-use crate::api::{HaltReason, HoldState, Lifecycle, UnhealthyTargets, WaitReason};
+use crate::api::{HoldState, Lifecycle, UnhealthyTargets, WaitReason};
 use crate::plan::{Down, Host, listed};
 
 impl<'a> Running<'_, 'a> {
@@ -20,7 +20,6 @@ impl<'a> Running<'_, 'a> {
         }
         self.pass_over_unchanged();
         if !self.is_vetted() {
-            self.misses_start_deadline();
             return;
         }
         let candidates = self.candidates();
@@ -90,9 +89,7 @@ impl<'a> Running<'_, 'a> {
             Verdict::Exceeded(excess) if survey.is_conclusive() => {
                 self.keeps_round = false;
                 self.ledger.show_sweep(survey.sweep, false);
-                let message =
-                    format!("{}; next is {next}. {}", excess.sentence, self.advice(candidates, survey));
-                self.block(HaltReason::BudgetExceeded, &excess.title, message, request);
+                self.block_on_budget(&excess, &next, self.advice(candidates, survey), request);
             }
             Verdict::Go | Verdict::Behind(..) | Verdict::Exceeded(_) => self.sweep_again(request),
         }

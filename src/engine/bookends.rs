@@ -22,6 +22,7 @@ impl Roll<'_> {
     /// Ends the operation, by way of `after` if that is owed.
     pub(super) fn end(&mut self, result: Phase) {
         if self.status.cursor.owes_after {
+            self.status.halts.clear();
             self.status.cursor.result.get_or_insert(result);
         } else {
             self.finish(result);

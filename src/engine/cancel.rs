@@ -13,7 +13,8 @@ impl Running<'_, '_> {
     pub(super) fn wind_down(&mut self) {
         self.status.cursor.stranded_since = None;
         if self.operation.is_cancelled() {
-            return (0..self.status.hosts.len()).for_each(|index| self.cancel_host(index));
+            return (0..self.status.hosts.len())
+                .for_each(|index| self.stop_host(index, "the operation was cancelled"));
         }
         // A host that was admitted a moment too early goes back to its place in the line.
         let mut unbegun = self.hosts_in(HostState::Due);
@@ -26,7 +27,7 @@ impl Running<'_, '_> {
         }
     }
 
-    fn cancel_host(&mut self, index: usize) {
+    pub(super) fn stop_host(&mut self, index: usize, why: &str) {
         let host = &self.status.hosts[index];
         let at_approval = self.means_of(host) == Some(Means::Person);
         let is_in_hand = at_approval && host.attempt > 0 && host.phase() != Some(StepPhase::Drain);
@@ -41,7 +42,7 @@ impl Running<'_, '_> {
                     && would_disrupt(host)
                     && host.rollback.is_none()
                     && !is_in_hand;
-                self.log_end(index, StepResult::Skipped, Some("the operation was cancelled".into()));
+                self.log_end(index, StepResult::Skipped, Some(why.into()));
                 if may_resume { self.revert(index) } else { self.give_up(index) }
             }
             HostState::Running

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::plan::{Host, Marks, head, listed};
+use crate::plan::{Host, Marks, MarksRequest, head, listed};
 
 #[derive(Debug)]
 pub struct CensusTask {
     pub hosts: Vec<Host>,
-    pub procedure: String,
+    pub marks: MarksRequest,
     pub bootstrap: Option<BootstrapTask>,
 }
 

@@ -22,8 +22,11 @@ impl Running<'_, '_> {
     /// Hosts whose marks show that they have been through this before.
     pub(super) fn pass_over_done(&mut self, hosts: &[&str]) {
         self.count_as_skipped(hosts.iter().copied());
-        let why =
-            if self.plan.procedure().joins() { "joined already" } else { "done under this runKey already" };
+        let why = match &self.spec.run_key {
+            _ if self.plan.procedure().joins() => "joined already",
+            Some(_) => "done under this runKey already",
+            None => "done already, under this name and spec",
+        };
         self.agenda.note("HostsSkipped", format!("{why}: {}", listed(hosts)));
     }
 

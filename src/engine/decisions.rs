@@ -96,8 +96,10 @@ impl Running<'_, '_> {
         }
     }
 
+    /// A halt with neither a host nor a step is about the whole roll, and not about a step of `after`.
     fn host_of(&self, halt: &Halt) -> Option<usize> {
-        self.status.hosts.iter().position(|host| host.name == halt.host.as_deref().unwrap_or_default())
+        let name = halt.host.as_deref().or(halt.step.as_ref().map(|_| ""))?;
+        self.status.hosts.iter().position(|host| host.name == name)
     }
 
     fn carry_out(&mut self, decision: &Decision, halt: &Halt) {

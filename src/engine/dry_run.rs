@@ -40,7 +40,7 @@ impl Running<'_, '_> {
                 }
                 (Verdict::Behind(_, excess), _) => format!("the first batch would wait: {}", excess.sentence),
                 (Verdict::Exceeded(excess), _) => {
-                    format!("the first batch would be blocked: {}", excess.sentence)
+                    format!("the first batch would be blocked: {excess}")
                 }
             },
             Next::Skip(hosts) => format!("it would begin by skipping {}", names(&hosts)),

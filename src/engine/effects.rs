@@ -5,7 +5,7 @@ use super::{
     Agenda, ChecksTask, Errand, FRESH, HttpTask, POLL, ProbeTask, REDIAL, StepTask, Task, TaskKey, step_key,
 };
 use crate::api::{HostState, HostStatus, Means, Step, StepPhase, next_site};
-use crate::plan::{Action, Fleet};
+use crate::plan::{Action, Code, Fleet};
 
 pub fn key(host: &HostStatus, errand: Errand) -> TaskKey {
     TaskKey::Host { epoch: host.epoch, since: host.since, errand }
@@ -86,19 +86,25 @@ impl Running<'_, '_> {
                     host: self.live_host(host)?,
                     in_service,
                     restarted_in: (may_have_rebooted && !in_service).then_some(host.epoch),
+                    since: Some(host.since),
                     previous,
                 })));
             }
         };
+        let since = is_polled.then_some(host.since);
         let (scope, host) = (self.scope_of(host)?, self.frozen_host(host));
-        Some(Task::Probe(Box::new(ProbeTask { probe, host, scope, is_polled, previous })))
+        Some(Task::Probe(Box::new(ProbeTask { probe, host, scope, is_polled, since, previous })))
     }
 
     fn step_task(&self, host: &HostStatus, forbidden: bool) -> Option<Task> {
         let (step, place) = (self.step_of(host)?, host.step.as_ref()?);
         // Its site is stored, and it must be read back there even if `runOn` matches no host by now.
         let (placed, scope) = (Step { run_on: None, ..step.clone() }, self.scope_of(host)?);
-        let Ok(Action::Run(run)) = self.plan.action(&placed, &scope, self.fleet) else { return None };
+        let Ok(Action::Run(mut run)) = self.plan.action(&placed, &scope, self.fleet) else { return None };
+        if let Code::File(job) = &mut run.code {
+            job.spec.keeps_backup =
+                self.backup_of(host).is_some_and(|backup| host.unproven.contains(&backup));
+        }
         let site = next_site(&host.sites);
         let (endpoint, journal) = match site {
             Some(site) => (&site.endpoint, &site.journal),

@@ -46,7 +46,7 @@ impl Running<'_, '_> {
                 endpoint: hold.endpoint.clone(),
                 epoch: hold.epoch,
                 sites: hold.taken_from.iter().flat_map(|owner| unsettled_sites(owner, self.fleet)).collect(),
-                marks_of: self.uses_marks(host).then(|| self.spec.procedure.clone()),
+                marks: self.uses_marks(host).then(|| self.read_marks()),
             }));
             return self.keep_asking(index, key, task, "its journal cannot be opened");
         };

@@ -1,11 +1,12 @@
 //! Gates, and what happens when a gate or a budget refuses.
 
+use std::collections::BTreeSet;
+
 use super::Sweep;
 use super::roll::{Running, still_serves};
 use super::survey::Request;
 use crate::api::{Choice, HaltReason, Hold, HoldState, HostState, OnBlocked, WaitReason};
-use crate::plan::head;
-use std::collections::BTreeSet;
+use crate::plan::{Excess, head};
 
 impl<'a> Running<'_, 'a> {
     /// Whether the sweep found every gate open. If not, waits for as long as the gate may take, then blocks.
@@ -50,8 +51,22 @@ impl<'a> Running<'_, 'a> {
         false
     }
 
+    pub(super) fn block_on_budget(&mut self, excess: &Excess, next: &str, advice: &str, request: Request) {
+        let (facts, advice) =
+            (format!("{}; next is {next}. ", excess.sentence), excess.remedy.as_deref().unwrap_or(advice));
+        // An error that differs each time must not cause a write each time.
+        let is_same = |old: &&String| old.starts_with(&facts) && old.ends_with(advice);
+        let stored =
+            self.operation.state().waiting.as_ref().filter(|old| old.reason == WaitReason::BudgetExceeded);
+        let message = stored.map(|old| &old.message).filter(is_same).cloned().unwrap_or_else(|| {
+            let errors: String = excess.errors.iter().map(|error| format!("{error}. ")).collect();
+            format!("{facts}{errors}{advice}")
+        });
+        self.block(HaltReason::BudgetExceeded, &excess.title, message, request);
+    }
+
     /// A budget or a gate refuses, and not for the sake of a running operation.
-    pub(super) fn block(&mut self, reason: HaltReason, on: &str, message: String, request: Request) {
+    fn block(&mut self, reason: HaltReason, on: &str, message: String, request: Request) {
         if self.spec.on_blocked == OnBlocked::Halt {
             return self.halt(reason, None, message, vec![Choice::Retry]);
         }

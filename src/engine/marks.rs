@@ -3,11 +3,13 @@
 //! A notification is marked before the step that may give it, and taken back if nothing changed. So whenever the
 //! operation vanishes, the host errs towards a restart too many.
 
+use std::collections::BTreeSet;
+
 use super::halt::Certainty::Unknown;
 use super::roll::Running;
 use super::{Errand, REDIAL, Reply, Task, TaskKey};
-use crate::api::{HaltReason, HostState, HostStatus, MarksStatus, Notes, ProcedureType, Time};
-use crate::plan::{Marks, MarksRequest, NotesWrite};
+use crate::api::{HaltReason, HostState, HostStatus, MarksStatus, Notes, ProcedureType, Step, Time};
+use crate::plan::{Action, Code, Marks, MarksRequest, NotesWrite, Run};
 
 pub(super) const JOINED_IN_DOUBT: &str = "marks/joined in its stateDir may be another machine's, or older than its \
     system: take joining off each host that is a member, and delete that file for the others";
@@ -15,7 +17,9 @@ pub(super) const JOINED_IN_DOUBT: &str = "marks/joined in its stateDir may be an
 impl Running<'_, '_> {
     pub(super) fn uses_marks(&self, host: &HostStatus) -> bool {
         self.spec.run_key.is_some()
+            || self.run_name().is_some()
             || self.plan.has_handlers()
+            || self.plan.procedure().steps().any(has_backup)
             || self.plan.procedure().joins()
             || self.is_joining(host)
     }
@@ -24,8 +28,15 @@ impl Running<'_, '_> {
         self.fleet.inventory.get(&host.name).is_some_and(|live| live.joining)
     }
 
-    pub(super) fn has_run_key(&self, marks: &Marks) -> bool {
-        self.spec.run_key.is_some() && marks.notes.run_key == self.spec.run_key
+    pub(super) fn read_marks(&self) -> MarksRequest {
+        MarksRequest { run: self.run_name(), ..MarksRequest::read(&self.spec.procedure) }
+    }
+
+    /// Where the host's step keeps the file that it replaces.
+    pub(super) fn backup_of(&self, host: &HostStatus) -> Option<String> {
+        self.step_of(host).filter(|step| has_backup(step))?;
+        let (Action::Run(Run { code: Code::File(job), .. }), _) = self.action_of(host)? else { return None };
+        job.spec.backup
     }
 
     /// Judges the marks that a host has at its turn, which the census may have missed. Says whether it goes on.
@@ -41,7 +52,7 @@ impl Running<'_, '_> {
             ProcedureType::Restart => (
                 (self.is_joining(host) && !is_joined)
                     .then_some("it has yet to join, and a Restart takes only members"),
-                self.has_run_key(found),
+                self.has_been_through(found),
             ),
             ProcedureType::ScaleOut => (found.joined_in_doubt.then_some(JOINED_IN_DOUBT), is_joined),
             ProcedureType::Bootstrap => (
@@ -61,6 +72,7 @@ impl Running<'_, '_> {
         }
         let host = &mut self.status.hosts[index];
         host.notified.clone_from(&found.notes.due);
+        host.unproven.clone_from(&found.notes.unproven);
         let joined = is_joined && !found.joined_in_doubt;
         host.marks = Some(MarksStatus { notes: found.notes.clone(), joined, ..MarksStatus::default() });
         true
@@ -68,8 +80,10 @@ impl Running<'_, '_> {
 
     /// Whether the host must first confirm its marks. Others are written as it goes on.
     pub(super) fn lacks_marks(&self, host: &HostStatus) -> bool {
-        let must_come_first =
-            || !host.has_begun() || self.step_of(host).is_some_and(|step| !step.notify.is_empty());
+        let must_come_first = || {
+            !host.has_begun()
+                || self.step_of(host).is_some_and(|step| !step.notify.is_empty() || has_backup(step))
+        };
         host.marks.as_ref().is_some_and(|marks| marks.pending)
             && (host.state == HostState::Marking || (host.state == HostState::Due && must_come_first()))
     }
@@ -127,12 +141,20 @@ impl Running<'_, '_> {
             Some(key) => completes.then(|| key.clone()),
             None => kept.notes.run_key.clone(),
         };
-        let (notes, joined) =
-            (Notes { run_key, due }, kept.joined || (completes && self.plan.procedure().joins()));
-        let is_news = (&notes, joined) != (&kept.notes, kept.joined);
+        let mut unproven = BTreeSet::from_iter(host.unproven.iter().cloned());
+        unproven.extend(may_run.then(|| self.backup_of(host)).flatten());
+        // It serves again, with the new files or with the old ones put back.
+        if completes || (host.state == HostState::Marking && host.rollback.is_some()) {
+            unproven.clear();
+        }
+        let notes = Notes { run_key, due, unproven: Vec::from_iter(unproven) };
+        let joined = kept.joined || (completes && self.plan.procedure().joins());
+        let completed = kept.completed || (completes && self.run_name().is_some());
+        let is_news = (&notes, joined, completed) != (&kept.notes, kept.joined, kept.completed);
         MarksStatus {
             notes,
             joined,
+            completed,
             serial: kept.serial + u32::from(is_news),
             pending: kept.pending || is_news,
         }
@@ -142,8 +164,14 @@ impl Running<'_, '_> {
         let request = MarksRequest {
             notes: Some(NotesWrite { epoch: host.epoch, serial: marks.serial, notes: marks.notes.clone() }),
             joined_by: marks.joined.then(|| self.operation_id().into()),
-            ..MarksRequest::read(&self.spec.procedure)
+            completed_by: marks.completed.then(|| self.operation_id().into()),
+            ..self.read_marks()
         };
         Some(Task::Mark(self.hold_of(host)?.endpoint.clone(), Box::new(request)))
     }
+}
+
+/// A host's turn proves only its own files.
+fn has_backup(step: &Step) -> bool {
+    step.run_on.is_none() && step.file.as_ref().is_some_and(|file| file.backup.is_some())
 }

@@ -32,6 +32,7 @@ mod report;
 mod retire;
 mod roll;
 mod rollback;
+mod runs;
 mod settle;
 mod sites;
 mod soak;
@@ -101,7 +102,7 @@ pub fn decide(inputs: &Inputs) -> Decided {
 
 impl Running<'_, '_> {
     fn run(&mut self) {
-        if !self.start() {
+        if !self.start() || self.is_too_late() {
             return;
         }
         if self.is_at_bookend() {

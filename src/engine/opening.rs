@@ -84,7 +84,12 @@ impl<'a> Running<'_, 'a> {
         let (seen, key) = (self.seen, self.census_key(claims));
         let census = seen.census(&key);
         self.agenda.once(seen, key, || Some(task));
-        census.map(|census| self.read_census(census))
+        let census = census?;
+        if let Some(until) = census.marks.values().flatten().find_map(|marks| self.undecided_until(marks)) {
+            self.agenda.wake(until);
+            return None;
+        }
+        Some(self.read_census(census))
     }
 
     fn read_census(&self, census: &'a Census) -> Finding<'a> {
@@ -95,6 +100,7 @@ impl<'a> Running<'_, 'a> {
             hosts
         };
         let joined = census.hosts_where(|marks| marks.joined_by.is_some());
+        let completed = census.hosts_where(|marks| marks.has_completed);
         let doubtful = targets(census.hosts_where(|marks| marks.joined_in_doubt));
         match self.plan.procedure().r#type {
             ProcedureType::Restart => {
@@ -106,7 +112,7 @@ impl<'a> Running<'_, 'a> {
                         "a Restart takes only members, and {names} has yet to join"
                     ));
                 }
-                Finding::Go { done: targets(census.hosts_where(|marks| self.has_run_key(marks))) }
+                Finding::Go { done: targets(census.hosts_where(|marks| self.has_been_through(marks))) }
             }
             ProcedureType::ScaleOut if joined.is_empty() && self.fleet.serving().all(|host| host.joining) => {
                 Finding::Refused(
@@ -118,6 +124,9 @@ impl<'a> Running<'_, 'a> {
                 listed(doubtful)
             )),
             ProcedureType::ScaleOut => Finding::Go { done: targets(joined) },
+            ProcedureType::Bootstrap if completed.len() == self.plan.targets.len() => {
+                Finding::Go { done: targets(completed) }
+            }
             ProcedureType::Bootstrap => census
                 .objection(self.operation_id())
                 .map_or(Finding::Go { done: Vec::new() }, Finding::Refused),
@@ -138,10 +147,12 @@ impl<'a> Running<'_, 'a> {
                 self.fleet.inventory.hosts().iter().collect()
             }
         };
-        hosts.retain(|host| host.joining || self.spec.run_key.is_some() || kind == ProcedureType::Bootstrap);
+        let asks_all =
+            self.spec.run_key.is_some() || self.run_name().is_some() || kind == ProcedureType::Bootstrap;
+        hosts.retain(|host| host.joining || asks_all);
         let task = CensusTask {
             hosts: hosts.into_iter().cloned().collect(),
-            procedure: self.spec.procedure.clone(),
+            marks: self.read_marks(),
             bootstrap: (kind == ProcedureType::Bootstrap)
                 .then(|| BootstrapTask { operation_id: self.operation_id().into(), claims }),
         };

@@ -41,10 +41,12 @@ impl Running<'_, '_> {
     /// The host's step has changed something, or may have.
     pub(super) fn notify(&mut self, index: usize) {
         let handlers = self.step_of(&self.status.hosts[index]).into_iter().flat_map(|step| &step.notify);
-        let notified = &mut self.status.hosts[index].notified;
-        notified.extend(handlers.cloned());
-        notified.sort();
-        notified.dedup();
+        let backup = self.backup_of(&self.status.hosts[index]);
+        let host = &mut self.status.hosts[index];
+        host.notified.extend(handlers.cloned());
+        host.notified.sort();
+        host.notified.dedup();
+        host.unproven.extend(backup.filter(|backup| !host.unproven.contains(backup)));
     }
 
     fn keep_result(&mut self, index: usize, mut result: StepOutcome) {

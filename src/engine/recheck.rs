@@ -58,13 +58,9 @@ impl Running<'_, '_> {
                     true => "Raise that limit until these hosts are back, or cancel",
                     false => "Repair or release the hosts that are down",
                 };
-                let message = format!(
-                    "{}; next is {}. {advice}",
-                    excess.sentence,
-                    listed(hosts().map(|host| &host.name))
-                );
+                let next = listed(hosts().map(|host| &host.name));
                 self.ledger.show_sweep(survey.sweep, false);
-                self.block(HaltReason::BudgetExceeded, &excess.title, message, request);
+                self.block_on_budget(&excess, &next, advice, request);
             }
             None | Some(_) => self.sweep_again(request),
         }

@@ -19,6 +19,19 @@ impl Running<'_, '_> {
         true
     }
 
+    /// Whatever it waits for, a halt included, it fails at its start deadline. A step of `before` ends first.
+    pub(super) fn is_too_late(&mut self) -> bool {
+        if self.operation.is_cancelled()
+            || self.status.cursor.result.is_some()
+            || !self.misses_start_deadline()
+        {
+            return false;
+        }
+        self.status.halts.clear();
+        (0..self.status.hosts.len()).for_each(|index| self.stop_host(index, "its startDeadline has passed"));
+        self.status.hosts.is_empty() && self.status.cursor.result.is_none()
+    }
+
     fn prepare_to_start(&mut self) {
         if self.operation.is_cancelled() {
             return self.finish(Phase::Cancelled);

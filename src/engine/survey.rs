@@ -89,6 +89,7 @@ impl<'a> Running<'_, 'a> {
             fixed_limits: self.fleet.limits_without(&unjoined),
             live_limits: live
                 .flat_map(|(budget, sets)| Limit::of_live_sets(budget, sets, inventory, &unjoined))
+                .filter(|limit| !limit.override_name.as_ref().is_some_and(|name| self.is_overridden(name)))
                 .collect(),
         })
     }

@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use super::roll::Running;
 use super::survey::Request;
 use super::{Coverage, POLL, Purpose, Sweep, SweepTask, Task, TaskKey};
-use crate::api::{Duration, Lifecycle, ProcedureType, WaitReason, selects};
+use crate::api::{
+    Duration, Lifecycle, OperationStatus, ProcedureType, StepResult, StepStatus, Time, WaitReason, selects,
+};
+use crate::plan::CHECKS;
 
 impl<'a> Running<'_, 'a> {
     /// The latest sweep for this purpose. Until there is one, whatever the last one showed stays in the status.
@@ -90,6 +93,21 @@ impl<'a> Running<'_, 'a> {
             (last.probe.clone(), asked.map(|host| (host.clone(), self.plan.scope(Some(&host)))).collect())
         });
         let finds_home = purpose == Purpose::Admission && self.could_evict_itself();
-        Task::Sweep(Box::new(SweepTask { ledger: self.ledger.mark(), gates, hosts, roles, finds_home }))
+        let (ledger, since) = (self.ledger.mark(), self.last_change());
+        Task::Sweep(Box::new(SweepTask { ledger, gates, hosts, roles, finds_home, since }))
+    }
+
+    /// When a host of the fleet was last changed. Hosts that are still at work count as down whatever is seen.
+    fn last_change(&self) -> Option<Time> {
+        let others = self.inputs.siblings.iter().filter(|other| other.spec.fleet == self.spec.fleet);
+        let last_of = |status: &OperationStatus| {
+            let at_work = status.hosts.iter().filter(|host| host.step.is_some() && !host.state.is_leaving());
+            let at_work: BTreeSet<_> = at_work.map(|host| &host.name).collect();
+            let is_change =
+                |step: &&StepStatus| step.result != StepResult::Skipped && step.place.name != CHECKS;
+            let changes = status.steps.iter().filter(is_change).filter(|step| !at_work.contains(&step.host));
+            changes.filter_map(|step| step.finished_at).max()
+        };
+        others.map(|other| other.state()).chain([&self.status]).filter_map(last_of).max()
     }
 }

@@ -71,8 +71,8 @@ pub struct OpenTask {
     pub epoch: u64,
     /// The hosts of `runOn` where an earlier hold's steps have to be shut out as well.
     pub sites: Vec<Endpoint>,
-    /// The Procedure whose marks are wanted.
-    pub marks_of: Option<String>,
+    /// The marks that are wanted.
+    pub marks: Option<MarksRequest>,
 }
 
 #[derive(Debug)]
@@ -120,6 +120,8 @@ pub struct ProbeTask {
     pub scope: Scope,
     /// Otherwise it is asked once, with its attempts.
     pub is_polled: bool,
+    /// What was sampled before this is no evidence.
+    pub since: Option<Time>,
     pub previous: Option<Health>,
 }
 
@@ -163,6 +165,8 @@ pub struct ChecksTask {
     pub in_service: bool,
     /// The epoch of a journal that has seen a restart. A Node must then report the boot that its host is in.
     pub restarted_in: Option<u64>,
+    /// What was sampled before this is no evidence.
+    pub since: Option<Time>,
     pub previous: Option<Health>,
 }
 
@@ -175,6 +179,8 @@ pub struct Health {
     pub watched_since: Time,
     /// Since when they have passed without a break, or the first that failed.
     pub passing_since: Result<Time, Failure>,
+    /// Prometheus cannot tell yet.
+    pub awaits_samples: bool,
 }
 
 #[derive(Debug)]
@@ -186,6 +192,8 @@ pub struct SweepTask {
     /// The Procedure's `last`, and whom to ask.
     pub roles: Option<(Probe, Vec<(Host, Scope)>)>,
     pub finds_home: bool,
+    /// What was sampled before this is no evidence.
+    pub since: Option<Time>,
 }
 
 #[derive(Debug)]

@@ -36,7 +36,7 @@ impl Running<'_, '_> {
     }
 
     pub(super) fn may_start_hosts(&mut self) -> bool {
-        if self.misses_start_deadline() || self.is_suspended() {
+        if self.is_suspended() {
             return false;
         }
         let Some(fleet) = self.inputs.fleet_object else { return false };

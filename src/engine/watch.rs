@@ -18,7 +18,11 @@ impl Running<'_, '_> {
         if self.plan.precondition(stage).is_some() {
             return self.collect_precondition(index, health.passing_since.as_ref().err());
         }
-        let (name, deadline, place) = (host.name.clone(), host.deadline, &stage.place);
+        let (name, mut deadline, place) = (host.name.clone(), host.deadline, &stage.place);
+        // The time for a postcheck may well be shorter than that between two scrapes.
+        if health.awaits_samples && stage.step.is_none() {
+            deadline = deadline.max(Some(host.since + self.plan.procedure().ready_timeout));
+        }
         let wait = stage.step.as_ref().and_then(|step| step.wait.as_ref());
         let stable_for = match wait {
             Some(wait) => wait.stable_for,

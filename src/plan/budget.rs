@@ -6,6 +6,8 @@ use std::fmt;
 use super::{Down, Host, Inventory, Unjoined, Within, hosts, listed};
 use crate::api::{Budget, ReplicaSet, Selector, Strings, selects};
 
+const SHOWN_ERRORS: usize = 3;
+
 #[derive(Clone, Debug)]
 pub struct Limit {
     /// How messages name it.
@@ -14,6 +16,8 @@ pub struct Limit {
     /// Only these count against it. Empty: all.
     checks: Vec<String>,
     rule: Rule,
+    /// For a live replica set: the name by which an operation sets it aside.
+    pub override_name: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -43,7 +47,13 @@ enum Rule {
 impl Limit {
     /// An operation's `maxUnavailable`, which counts the whole fleet.
     pub fn of_operation(title: String, most: usize) -> Self {
-        Self { title, members: Members::Matching(None), checks: Vec::new(), rule: Rule::AtMost(most) }
+        Self {
+            title,
+            members: Members::Matching(None),
+            checks: Vec::new(),
+            rule: Rule::AtMost(most),
+            override_name: None,
+        }
     }
 
     /// The limits that a budget sets without asking the live system.
@@ -103,7 +113,8 @@ impl Limit {
         let find = |name: &String| inventory.get(name).or_else(|| *by_address.get(name.as_str())?);
         sets.iter()
             .filter_map(|set| {
-                Self::of_set(budget, set, set.hosts.iter().filter_map(find).collect(), unjoined)
+                let limit = Self::of_set(budget, set, set.hosts.iter().filter_map(find).collect(), unjoined)?;
+                Some(Self { override_name: Some(format!("{}/{}", budget.name, set.name)), ..limit })
             })
             .collect()
     }
@@ -122,12 +133,19 @@ impl Limit {
             rule: Rule::AtLeast { needed: set.min_available.into(), of: names.len() },
             members: Members::Named(names),
             checks: budget.checks.clone(),
+            override_name: None,
         })
     }
 
     fn over_selector(budget: &Budget, rule: Rule) -> Self {
         let members = Members::Matching(budget.selector.clone());
-        Self { title: format!("budget {:?}", budget.name), members, checks: budget.checks.clone(), rule }
+        Self {
+            title: format!("budget {:?}", budget.name),
+            members,
+            checks: budget.checks.clone(),
+            rule,
+            override_name: None,
+        }
     }
 
     pub fn covers(&self, host: &Host) -> bool {
@@ -161,18 +179,34 @@ impl Limit {
     /// counts it once, and is never refused by a limit from which it takes nothing more.
     pub fn judge(&self, down: &[Down], batch: &[&Host], repair: bool) -> Result<(), Excess> {
         let counted = || down.iter().filter(|down| self.counts(down));
-        let mut tally = self.tally(down);
-        let mut adds = false;
-        for host in batch.iter().filter(|host| self.covers(host)) {
-            if !(repair && counted().any(|down| down.name() == host.name)) {
-                tally.add(host);
-                adds = true;
-            }
-        }
-        if tally.is_within() || (repair && !adds) {
+        let (already, added): (Vec<&Host>, Vec<&Host>) = (batch.iter().filter(|host| self.covers(host)))
+            .partition(|host| counted().any(|down| down.name() == host.name));
+        let mut once = self.tally(down);
+        added.iter().for_each(|host| once.add(host));
+        let mut twice = once.clone();
+        already.iter().filter(|_| !repair).for_each(|host| twice.add(host));
+        if twice.is_within() || (repair && added.is_empty()) {
             return Ok(());
         }
-        Err(Excess { title: self.title.clone(), sentence: tally.explain(down) })
+        let causes = || counted().map(|down| self.cause(down));
+        let sentence = match once.is_within() {
+            true => {
+                format!("{} has no room for a target that is down already: {}", self.title, listed(causes()))
+            }
+            false => once.explain(down),
+        };
+        let errors = causes().filter_map(|down| down.error()).take(SHOWN_ERRORS).collect();
+        Err(Excess { title: self.title.clone(), sentence, errors, remedy: self.remedy() })
+    }
+
+    /// What to do about a replica set that no host's recovery can help.
+    pub(super) fn remedy(&self) -> Option<String> {
+        let Rule::AtLeast { needed, of } = self.rule else { return None };
+        let name = self.override_name.as_ref().filter(|_| needed >= of)?;
+        Some(format!(
+            "Give the set more members; or, to set it aside, add {name:?} to the fleet's overridable and, with a \
+             reason, to the operation's overrides"
+        ))
     }
 
     /// How much of it is used, and how much may be: in hosts, or for `maxDomains` in domains.
@@ -241,6 +275,16 @@ pub struct Excess {
     pub title: String,
     /// The limit, its numbers and the hosts that use it up.
     pub sentence: String,
+    /// What the first of those hosts' checks said, which may differ each time.
+    pub errors: Vec<String>,
+    pub remedy: Option<String>,
+}
+
+impl fmt::Display for Excess {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.sentence)?;
+        self.errors.iter().chain(&self.remedy).try_for_each(|more| write!(f, ". {more}"))
+    }
 }
 
 /// What counts against one limit.
@@ -294,6 +338,9 @@ impl<'a> Tally<'a> {
         match &self.limit.rule {
             Rule::AtMost(most) => {
                 format!("{} would be unavailable, the limit is {most} ({title})", hosts(self.hosts))
+            }
+            Rule::AtLeast { needed, of } if *needed > of + self.former_members => {
+                format!("{title} needs {needed} but has only {}, so it can never be met", hosts(*of))
             }
             Rule::AtLeast { needed, of } => {
                 format!("{}, {title} needs {needed}", staying(of + self.former_members))

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::{Host, NODE_DELETED};
+use super::{Host, NODE_DELETED, head};
 use crate::api::{Hold, HoldState};
 
 /// A check or gate that did not pass.
@@ -51,6 +51,12 @@ impl<'a> Down<'a> {
 
     pub fn hold(&self) -> Option<&'a Hold> {
         if let Self::Held(_, hold) = *self { Some(hold) } else { None }
+    }
+
+    /// What the check that it fails has said.
+    pub fn error(&self) -> Option<String> {
+        let Self::Failing(host, [failure, ..], _) = self else { return None };
+        Some(format!("{}: {}", host.name, head(&failure.message, 200)))
     }
 
     pub fn active_hold(&self) -> Option<&'a Hold> {

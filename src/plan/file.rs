@@ -25,6 +25,8 @@ pub struct FileSpec {
     /// Empty, or with at least one word that ends in [`Self::DRAFT`].
     pub validate: Vec<String>,
     pub backup: Option<String>,
+    /// The file that is replaced has never served, so a backup that exists is the one to go back to.
+    pub keeps_backup: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -75,6 +77,7 @@ impl FileJob {
                 .map_or(Ok(Vec::new()), |argv| validator(argv, scope))
                 .within("validate")?,
             backup: file.backup.as_ref().map(|backup| path("backup", backup)).transpose()?,
+            keeps_backup: false,
         };
         Ok(Self { spec, content, is_template: file.template })
     }

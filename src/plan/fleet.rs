@@ -167,9 +167,17 @@ impl Fleet {
             self.vet_probe(&gate.probe, None, &self.scope(None))
                 .within(format_args!("gate {:?}", gate.name))?;
         }
-        let known = |name: &String| name == WINDOWS || self.spec.gates.iter().any(|gate| gate.name == *name);
+        let is_live_set = |name: &str| {
+            let mut live = self.spec.budgets.iter().filter(|budget| budget.replica_sets_from.is_some());
+            live.any(|budget| name.starts_with(&format!("{}/", budget.name)))
+        };
+        let known = |name: &String| {
+            name == WINDOWS || self.spec.gates.iter().any(|gate| gate.name == *name) || is_live_set(name)
+        };
         match self.spec.overridable.iter().find(|name| !known(name)) {
-            Some(name) => Err(format!("overridable: {name:?} is neither a gate nor {WINDOWS:?}")),
+            Some(name) => Err(format!(
+                "overridable: {name:?} is not a gate, {WINDOWS:?}, or BUDGET/SET for a live replica set"
+            )),
             None => Ok(()),
         }
     }

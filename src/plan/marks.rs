@@ -19,12 +19,18 @@ pub struct Marks {
     pub is_presumed: bool,
     /// Written on every host before a Bootstrap runs its first step.
     pub bootstrapped_by: Option<String>,
+    /// The run that was asked about has completed here.
+    pub has_completed: bool,
 }
 
-/// A read of a host's marks, after any writes. Of `joined_by` and `bootstrapped_by`, the first ever written stays.
+/// A read of a host's marks, after any writes. Of each `_by`, the first ever written stays.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct MarksRequest {
     pub procedure: String,
+    /// Names an operation from Git, in hex digits.
+    pub run: Option<String>,
+    /// Marks `run` as completed.
+    pub completed_by: Option<String>,
     pub notes: Option<NotesWrite>,
     pub joined_by: Option<String>,
     pub bootstrapped_by: Option<String>,

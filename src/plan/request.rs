@@ -4,7 +4,7 @@ use super::argv::render_argv;
 use super::escape;
 use super::template::{Scope, Text};
 use super::{Fleet, Host, Within};
-use crate::api::{Endpoint, HttpAccess, HttpProbe, Probe};
+use crate::api::{Endpoint, HttpAccess, HttpProbe, Probe, Strings};
 
 /// One way of asking. A probe has several for `urls`, and one for each host of its `runOn`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,7 +58,8 @@ impl Fleet {
             url.set_path(&format!("{}/api/v1/query", url.path().trim_end_matches('/')));
             url.query_pairs_mut()
                 .append_pair("query", &escaped(&prometheus.query, scope, escape::promql).within("query")?);
-            Ok(vec![Request::Prometheus(HttpCall::get(url.into(), &prometheus.access))])
+            let headers = render_headers(&prometheus.headers, scope)?;
+Ok(vec![Request::Prometheus(HttpCall { headers, ..HttpCall::get(url.into(), &prometheus.access) })])
         } else if let Some(command) = &probe.command {
             self.commands(render_argv(&command.argv, scope)?, probe, host, scope)
         } else if let Some(systemd) = &probe.systemd {
@@ -132,10 +133,7 @@ pub(super) fn reply_names(probe: &Probe) -> &'static [&'static str] {
 }
 
 pub(super) fn http_calls(http: &HttpProbe, scope: &Scope) -> Result<Vec<HttpCall>, String> {
-    let header = |(name, value): (&String, &String)| {
-        Ok((name.clone(), escaped(value, scope, escape::header).within(name)?))
-    };
-    let headers = http.headers.iter().map(header).collect::<Result<Vec<_>, String>>()?;
+    let headers = render_headers(&http.headers, scope)?;
     let kind =
         headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("content-type")).map(|(_, kind)| &**kind);
     let body = |body: &String| escaped(body, scope, |body| escape::body(body, kind)).within("body");
@@ -150,6 +148,13 @@ pub(super) fn http_calls(http: &HttpProbe, scope: &Scope) -> Result<Vec<HttpCall
         Ok(HttpCall { method: http.method.clone(), headers: headers.clone(), body: body.clone(), ..get })
     };
     http.url.iter().chain(&http.urls).map(call).collect()
+}
+
+fn render_headers(headers: &Strings, scope: &Scope) -> Result<Vec<(String, String)>, String> {
+    let header = |(name, value): (&String, &String)| {
+        Ok((name.clone(), escaped(value, scope, escape::header).within(name)?))
+    };
+    headers.iter().map(header).collect()
 }
 
 /// A source that waits for a step's result is escaped once that is known.

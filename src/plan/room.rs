@@ -48,7 +48,8 @@ impl<'a> Room<'a> {
             .clone();
         tally.add(host);
         let why = tally.explain(&self.down);
-        Some(format!("{} can never go: even with every other host healthy, {why}", host.name))
+        let remedy = tally.limit.remedy().map(|remedy| format!(". {remedy}")).unwrap_or_default();
+        Some(format!("{} can never go: even with every other host healthy, {why}{remedy}", host.name))
     }
 
     /// A limit that is exceeded before any host goes.

@@ -16,19 +16,19 @@ const TIMEOUT: Duration = Duration::seconds(15);
 
 pub async fn census(reach: &Reach, task: &CensusTask) -> Census {
     let hosts: Vec<_> = task.hosts.iter().collect();
-    let mut census = Census { marks: read_all(reach, &hosts, &task.procedure).await, alive: Vec::new() };
+    let mut census = Census { marks: read_all(reach, &hosts, &task.marks).await, alive: Vec::new() };
     if census.marks.values().flatten().any(|marks| marks.is_presumed) {
         // Asking puts a host on record in its stateDir, so those that share one then know it.
         let others =
             Vec::from_iter(reach.fleet.serving().filter(|host| !census.marks.contains_key(&host.name)));
-        read_all(reach, &others, &task.procedure).await;
-        census.marks = read_all(reach, &hosts, &task.procedure).await;
+        read_all(reach, &others, &task.marks).await;
+        census.marks = read_all(reach, &hosts, &task.marks).await;
     }
     let Some(bootstrap) = &task.bootstrap else { return census };
     let check = |at: usize| async move {
         let host = task.hosts[at].clone();
         // One lost probe must not make a living host look blank.
-        let checks = ChecksTask { host, in_service: false, restarted_in: None, previous: None };
+        let checks = ChecksTask { host, in_service: false, restarted_in: None, since: None, previous: None };
         let health = run_checks(reach, &checks, Persistence::UntilPassed).await;
         health.passing_since.is_ok().then(|| task.hosts[at].name.clone())
     };
@@ -38,7 +38,7 @@ pub async fn census(reach: &Reach, task: &CensusTask) -> Census {
 
     if bootstrap.claims && census.objection(&bootstrap.operation_id).is_none() {
         let by = Some(bootstrap.operation_id.clone());
-        let claim = MarksRequest { bootstrapped_by: by.clone(), ..MarksRequest::read(&task.procedure) };
+        let claim = MarksRequest { bootstrapped_by: by.clone(), ..task.marks.clone() };
         // In the fleet's order, so that of two bootstraps one wins every host.
         for host in hosts {
             let marks = ask(reach, host, &claim).await;
@@ -55,7 +55,7 @@ pub async fn census(reach: &Reach, task: &CensusTask) -> Census {
 /// One that cannot be asked counts as joined, so it is not among them.
 pub(super) async fn unjoined(reach: &Reach, hosts: &[&Host]) -> Unjoined {
     // Membership belongs to no Procedure.
-    let marks = read_all(reach, hosts, "any").await.into_iter();
+    let marks = read_all(reach, hosts, &MarksRequest::read("any")).await.into_iter();
     marks
         .filter(|(_, marks)| marks.as_ref().is_ok_and(|marks| marks.joined_by.is_none()))
         .map(|(name, _)| name)
@@ -65,9 +65,8 @@ pub(super) async fn unjoined(reach: &Reach, hosts: &[&Host]) -> Unjoined {
 async fn read_all(
     reach: &Reach,
     hosts: &[&Host],
-    procedure: &str,
+    request: &MarksRequest,
 ) -> BTreeMap<String, Result<Marks, String>> {
-    let request = &MarksRequest::read(procedure);
     let read = |at: usize| async move { (hosts[at].name.clone(), ask(reach, hosts[at], request).await) };
     futures::stream::iter(0..hosts.len()).map(read).buffer_unordered(CONCURRENT_HOSTS).collect().await
 }

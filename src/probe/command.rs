@@ -3,8 +3,6 @@ use crate::api::{Duration, Endpoint};
 use crate::plan::template::Scope;
 use crate::reach::Reach;
 
-pub const LOGIN: Duration = Duration::seconds(10);
-
 pub async fn ask(
     reach: &Reach,
     endpoint: &Endpoint,

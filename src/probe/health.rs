@@ -1,5 +1,6 @@
 //! One round of something that is polled: a host's checks, or the probe of a step.
 
+use super::Cutoff;
 use super::node::check_node;
 use super::prober::{Persistence, Question, ask_all};
 use crate::api::Duration;
@@ -23,6 +24,7 @@ pub(super) async fn run_checks(reach: &Reach, task: &ChecksTask, persistence: Pe
     // A Node that is deleted in its turn is still a Node.
     let (fleet, name) = (&reach.fleet, &task.host.name);
     let is_node = fleet.is_node(name) || (fleet.spec.nodes.is_some() && fleet.inventory.get(name).is_none());
+    let cutoff = &Cutoff::for_host(task.since);
     let failure = async {
         let of_node = match is_node {
             true => check_node(reach, task).await,
@@ -30,19 +32,25 @@ pub(super) async fn run_checks(reach: &Reach, task: &ChecksTask, persistence: Pe
                 .is_empty()
                 .then(|| Failure { name: CHECKS.into(), message: "no check applies to the host".into() }),
         };
-        if of_node.is_some() { of_node } else { first_failure(reach, &names, &questions).await }
+        if of_node.is_some() { of_node } else { first_failure(reach, &names, &questions, cutoff).await }
     };
-    round(reach, failure, task.previous.as_ref()).await
+    round(reach, failure, cutoff, task.previous.as_ref()).await
 }
 
 pub async fn run_probe(reach: &Reach, task: &ProbeTask) -> Health {
     let persistence = if task.is_polled { Persistence::Once } else { Persistence::UntilPassed };
     let question = Question::new(reach, &task.probe, task.host.as_ref(), task.scope.clone(), persistence);
-    round(reach, first_failure(reach, &[CHECKS], &[question]), task.previous.as_ref()).await
+    let cutoff = &Cutoff::for_host(task.since);
+    round(reach, first_failure(reach, &[CHECKS], &[question], cutoff), cutoff, task.previous.as_ref()).await
 }
 
-async fn first_failure(reach: &Reach, names: &[&str], questions: &[Question<'_>]) -> Option<Failure> {
-    names.iter().zip(ask_all(reach, questions).await).find_map(|(name, outcome)| {
+async fn first_failure(
+    reach: &Reach,
+    names: &[&str],
+    questions: &[Question<'_>],
+    cutoff: &Cutoff,
+) -> Option<Failure> {
+    names.iter().zip(ask_all(reach, questions, cutoff).await).find_map(|(name, outcome)| {
         Some(Failure { name: (*name).into(), message: outcome.into_result().err()? })
     })
 }
@@ -50,6 +58,7 @@ async fn first_failure(reach: &Reach, names: &[&str], questions: &[Question<'_>]
 async fn round(
     reach: &Reach,
     failure: impl Future<Output = Option<Failure>>,
+    cutoff: &Cutoff,
     previous: Option<&Health>,
 ) -> Health {
     let started_at = reach.clock.now();
@@ -59,5 +68,6 @@ async fn round(
     let unbroken = previous.filter(|previous| started_at - previous.ended_at <= LONGEST_GAP);
     let since = unbroken.and_then(|previous| previous.passing_since.clone().ok()).unwrap_or(ended_at);
     let watched_since = previous.map_or(started_at, |previous| previous.watched_since);
-    Health { started_at, ended_at, watched_since, passing_since: failure.map_or(Ok(since), Err) }
+    let (passing_since, awaits_samples) = (failure.map_or(Ok(since), Err), cutoff.awaits_samples());
+    Health { started_at, ended_at, watched_since, passing_since, awaits_samples }
 }

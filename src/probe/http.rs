@@ -4,6 +4,8 @@ use crate::plan::HttpCall;
 use crate::plan::template::Scope;
 use crate::reach::Reach;
 
+const CACHE_CONTROL: &str = "Cache-Control";
+
 pub async fn ask(reach: &Reach, call: &HttpCall) -> Result<Answer, String> {
     let reply = fetch(reach, call).await?;
     let (passes, summary) = ((200..300).contains(&reply.status), summarize(call, &reply));
@@ -16,7 +18,12 @@ pub async fn ask(reach: &Reach, call: &HttpCall) -> Result<Answer, String> {
 }
 
 pub async fn fetch(reach: &Reach, call: &HttpCall) -> Result<HttpReply, String> {
-    reach.transport.http(&reach.http_request(call)?).await.map_err(|error| error.to_string())
+    let mut request = reach.http_request(call)?;
+    // A cache on the way would answer for a server that has died since.
+    if !request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(CACHE_CONTROL)) {
+        request.headers.push((CACHE_CONTROL.into(), "no-cache".into()));
+    }
+    reach.transport.http(&request).await.map_err(|error| error.to_string())
 }
 
 /// A server may echo the credentials that it was sent, so such a reply is not quoted.

@@ -2,17 +2,21 @@
 
 mod census;
 mod command;
+mod cutoff;
 mod health;
 mod http;
 mod node;
 mod prober;
 mod prometheus;
+#[cfg(test)]
+mod recipes;
 mod sweep;
 mod tcp;
 
 use std::sync::OnceLock;
 
 pub use self::census::census;
+use self::cutoff::Cutoff;
 pub use self::health::{check_host, run_probe};
 pub use self::http::summarize;
 pub use self::prober::{Outcome, ask_one};
@@ -32,11 +36,13 @@ struct Answer {
     /// The name under which expressions see the text, and the text.
     text: Option<(&'static str, String)>,
     parsed: OnceLock<Scope>,
+    /// The answer that the samples since the cutoff give alone. It must pass too.
+    recent_part: Option<Box<Answer>>,
 }
 
 impl Answer {
     fn new(passes: bool, summary: String, numbers: Scope, text: Option<(&'static str, String)>) -> Self {
-        Self { passes, summary, numbers, text, parsed: OnceLock::new() }
+        Self { passes, summary, numbers, text, parsed: OnceLock::new(), recent_part: None }
     }
 
     /// What it adds to the scope of an expression.
@@ -46,22 +52,25 @@ impl Answer {
     }
 }
 
-async fn send(reach: &Reach, request: &Request, timeout: Duration) -> Result<Answer, String> {
-    // The host enforces a command's timeout, so logging in does not eat into it.
-    let limit = if matches!(request, Request::Command { .. }) { timeout + command::LOGIN } else { timeout };
+async fn send(
+    reach: &Reach,
+    request: &Request,
+    timeout: Duration,
+    cutoff: &Cutoff,
+) -> Result<Answer, String> {
     let answer = async {
         match request {
             Request::Tcp { address, port, send, read_reply } => {
                 tcp::ask(reach, address, *port, send, *read_reply).await
             }
             Request::Http(call) => http::ask(reach, call).await,
-            Request::Prometheus(call) => prometheus::ask(reach, call).await,
+            Request::Prometheus(call) => prometheus::ask(reach, call, cutoff).await,
             Request::Command { endpoint, argv } => command::ask(reach, endpoint, argv, timeout).await,
         }
     };
     reach
         .clock
-        .within_awake(limit, answer)
+        .within_awake(timeout, answer)
         .await
         .unwrap_or_else(|| Err(format!("no answer within {timeout}")))
 }

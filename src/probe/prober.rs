@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 use tokio::sync::OnceCell;
 
-use super::{Answer, send};
+use super::{Answer, Cutoff, send};
 use crate::api::{Duration, Probe, RunOnMode};
 use crate::engine::POLL;
 use crate::plan::template::Scope;
@@ -111,12 +111,12 @@ type Shared<'q> = BTreeMap<(&'q Request, Duration), Vec<OnceCell<Result<Arc<Answ
 
 /// For a question to which "no" is a good answer.
 pub async fn ask_one(reach: &Reach, probe: &Probe, host: &Host, scope: Scope) -> Outcome {
-    ask(reach, &Question::new(reach, probe, Some(host), scope, Persistence::UntilAnswered), &Shared::new())
-        .await
+    let question = Question::new(reach, probe, Some(host), scope, Persistence::UntilAnswered);
+    ask(reach, &question, &Shared::new(), &Cutoff::default()).await
 }
 
 /// The outcomes, in the order of the questions.
-pub async fn ask_all(reach: &Reach, questions: &[Question<'_>]) -> Vec<Outcome> {
+pub async fn ask_all(reach: &Reach, questions: &[Question<'_>], cutoff: &Cutoff) -> Vec<Outcome> {
     let mut askers: BTreeMap<_, (usize, u8)> = BTreeMap::new();
     for question in questions {
         for part in [question].into_iter().chain(&question.conditions) {
@@ -132,15 +132,15 @@ pub async fn ask_all(reach: &Reach, questions: &[Question<'_>]) -> Vec<Outcome> 
 
     let shared = &shared;
     let asking = futures::stream::iter(0..questions.len())
-        .map(|at| async move { (at, ask(reach, &questions[at], shared).await) });
+        .map(|at| async move { (at, ask(reach, &questions[at], shared, cutoff).await) });
     let mut outcomes: Vec<_> = asking.buffer_unordered(CONCURRENT_PROBES).collect().await;
     outcomes.sort_by_key(|(at, _)| *at);
     outcomes.into_iter().map(|(_, outcome)| outcome).collect()
 }
 
-async fn ask(reach: &Reach, question: &Question<'_>, shared: &Shared<'_>) -> Outcome {
+async fn ask(reach: &Reach, question: &Question<'_>, shared: &Shared<'_>, cutoff: &Cutoff) -> Outcome {
     let attempts = if question.persistence == Persistence::Once { 1 } else { question.probe.attempts };
-    let mut attempt = Attempt { reach, shared, number: 0 };
+    let mut attempt = Attempt { reach, shared, cutoff, number: 0 };
     loop {
         let outcome = attempt.ask(question).await;
         let is_final = match outcome {
@@ -159,6 +159,7 @@ async fn ask(reach: &Reach, question: &Question<'_>, shared: &Shared<'_>) -> Out
 struct Attempt<'a, 'q> {
     reach: &'a Reach,
     shared: &'a Shared<'q>,
+    cutoff: &'a Cutoff,
     number: usize,
 }
 
@@ -202,11 +203,21 @@ impl Attempt<'_, '_> {
 
     async fn send(&self, question: &Question<'_>, request: &Request) -> Outcome {
         let timeout = question.probe.timeout;
-        let send = || async { send(self.reach, request, timeout).await.map(Arc::new) };
+        let send = || async { send(self.reach, request, timeout, self.cutoff).await.map(Arc::new) };
         let answer = match self.shared.get(&(request, timeout)).and_then(|cells| cells.get(self.number)) {
             Some(cell) => cell.get_or_init(send).await.clone(),
             None => send().await,
         };
-        answer.map_or_else(Outcome::Error, |answer| question.judge(&answer))
+        answer.map_or_else(Outcome::Error, |answer| self.judge(question, &answer))
+    }
+
+    fn judge(&self, question: &Question<'_>, answer: &Answer) -> Outcome {
+        match (question.judge(answer), answer.recent_part.as_ref().map(|part| question.judge(part))) {
+            (Outcome::Pass(_), Some(failure @ (Outcome::Fail(_) | Outcome::Error(_)))) => {
+                self.cutoff.await_samples();
+                failure
+            }
+            (outcome, _) => outcome,
+        }
     }
 }

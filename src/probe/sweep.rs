@@ -2,22 +2,39 @@
 
 use std::collections::BTreeMap;
 
+use super::Cutoff;
 use super::census::unjoined;
 use super::node::{Cordons, persist, sweep_nodes};
 use super::prober::{Outcome, Persistence, Question, ask_all};
 use crate::api::{Probe, ReplicaSet};
-use crate::engine::{Coverage, Sweep, SweepTask};
+use crate::engine::{Coverage, FRESH, POLL, Sweep, SweepTask};
 use crate::plan::template::Scope;
 use crate::plan::{Ailment, Failure, Host, Within};
 use crate::reach::Reach;
 
 const MAX_LIVE_SETS: usize = 100_000;
 
+/// One that comes too early for Prometheus, or is interrupted, is repeated whole: its age counts from its end.
 pub async fn sweep(reach: &Reach, task: &SweepTask) -> Sweep {
+    loop {
+        let cutoff = Cutoff::for_sweep(task.since);
+        let Some(sweep) = reach.clock.unless_paused(FRESH, sweep_once(reach, task, &cutoff)).await else {
+            continue;
+        };
+        if !cutoff.awaits_samples() {
+            return sweep;
+        }
+        reach.clock.sleep(POLL.max(sweep.ended_at - sweep.started_at)).await;
+    }
+}
+
+async fn sweep_once(reach: &Reach, task: &SweepTask, cutoff: &Cutoff) -> Sweep {
     let mut sweep = Sweep { ledger: task.ledger.clone(), started_at: reach.clock.now(), ..Sweep::default() };
-    sweep.failed_gates = failed_gates(reach, &task.gates).await;
+    sweep.failed_gates = failed_gates(reach, &task.gates, cutoff).await;
     match &task.hosts {
-        Coverage::Only(hosts) => sweep.failing = failing(reach, hosts.iter().collect(), Cordons::Ours).await,
+        Coverage::Only(hosts) => {
+            sweep.failing = failing(reach, hosts.iter().collect(), Cordons::Ours, cutoff).await
+        }
         Coverage::FleetBut(_) | Coverage::Membership(_) if !sweep.failed_gates.is_empty() => {}
         Coverage::Membership(hosts) => sweep.unjoined = unjoined(reach, &Vec::from_iter(hosts)).await,
         Coverage::FleetBut(held) => {
@@ -28,12 +45,13 @@ pub async fn sweep(reach: &Reach, task: &SweepTask) -> Sweep {
                 reach,
                 free().filter(|host| !sweep.unjoined.contains(&host.name)).collect(),
                 Cordons::Any,
+                cutoff,
             )
             .await;
             // Asked last, since they are the likeliest to have moved by the time the sweep ends.
-            sweep.live_sets = live_sets(reach).await;
+            sweep.live_sets = live_sets(reach, cutoff).await;
             if let Some((probe, hosts)) = &task.roles {
-                sweep.roles = roles(reach, probe, hosts).await;
+                sweep.roles = roles(reach, probe, hosts, cutoff).await;
             }
         }
     }
@@ -45,16 +63,21 @@ pub async fn sweep(reach: &Reach, task: &SweepTask) -> Sweep {
     sweep
 }
 
-async fn failed_gates(reach: &Reach, names: &[String]) -> Vec<Failure> {
+async fn failed_gates(reach: &Reach, names: &[String], cutoff: &Cutoff) -> Vec<Failure> {
     let gates: Vec<_> = reach.fleet.spec.gates.iter().filter(|gate| names.contains(&gate.name)).collect();
     let question =
         |probe| Question::new(reach, probe, None, reach.fleet.scope(None), Persistence::UntilPassed);
     let questions: Vec<_> = gates.iter().map(|gate| question(&gate.probe)).collect();
-    let outcomes = gates.iter().zip(ask_all(reach, &questions).await);
+    let outcomes = gates.iter().zip(ask_all(reach, &questions, cutoff).await);
     outcomes.filter_map(|(gate, outcome)| failure(&gate.name, outcome)).collect()
 }
 
-async fn failing(reach: &Reach, hosts: Vec<&Host>, cordons: Cordons) -> BTreeMap<String, Ailment> {
+async fn failing(
+    reach: &Reach,
+    hosts: Vec<&Host>,
+    cordons: Cordons,
+    cutoff: &Cutoff,
+) -> BTreeMap<String, Ailment> {
     let (mut subjects, mut questions) = (Vec::new(), Vec::new());
     for host in &hosts {
         let scope = reach.fleet.scope(Some(host));
@@ -69,7 +92,7 @@ async fn failing(reach: &Reach, hosts: Vec<&Host>, cordons: Cordons) -> BTreeMap
             ));
         }
     }
-    let outcomes = ask_all(reach, &questions).await;
+    let outcomes = ask_all(reach, &questions, cutoff).await;
     let mut failures = sweep_nodes(reach, &hosts, cordons).await;
     for ((host, check), outcome) in subjects.into_iter().zip(outcomes) {
         failures.entry(host.name.clone()).or_default().extend(failure(check, outcome));
@@ -86,7 +109,7 @@ fn failure(name: &str, outcome: Outcome) -> Option<Failure> {
     outcome.into_result().err().map(|message| Failure { name: name.into(), message })
 }
 
-async fn live_sets(reach: &Reach) -> BTreeMap<String, Result<Vec<ReplicaSet>, String>> {
+async fn live_sets(reach: &Reach, cutoff: &Cutoff) -> BTreeMap<String, Result<Vec<ReplicaSet>, String>> {
     let budgets = &reach.fleet.spec.budgets;
     let live: Vec<_> = budgets
         .iter()
@@ -94,7 +117,7 @@ async fn live_sets(reach: &Reach) -> BTreeMap<String, Result<Vec<ReplicaSet>, St
         .collect();
     let question = |probe| Question::new(reach, probe, None, reach.fleet.scope(None), Persistence::UntilRead);
     let questions: Vec<_> = live.iter().map(|(_, from)| question(&from.probe)).collect();
-    let outcomes = live.iter().zip(ask_all(reach, &questions).await);
+    let outcomes = live.iter().zip(ask_all(reach, &questions, cutoff).await);
     outcomes.map(|((name, from), outcome)| ((*name).clone(), read_sets(&from.sets, outcome))).collect()
 }
 
@@ -113,6 +136,7 @@ async fn roles(
     reach: &Reach,
     probe: &Probe,
     hosts: &[(Host, Scope)],
+    cutoff: &Cutoff,
 ) -> BTreeMap<String, Result<bool, String>> {
     let questions: Vec<_> = hosts
         .iter()
@@ -128,6 +152,6 @@ async fn roles(
     hosts
         .iter()
         .map(|(host, _)| host.name.clone())
-        .zip(ask_all(reach, &questions).await.into_iter().map(role))
+        .zip(ask_all(reach, &questions, cutoff).await.into_iter().map(role))
         .collect()
 }

@@ -112,5 +112,5 @@ fn nor_does_it_lose_a_change_or_repeat_a_reboot() {
     assert_eq!(end.effects[1], ["configure"]);
     assert_eq!(end.effects.last().unwrap(), &["open", "close"]);
     assert_eq!((end.progress.done, end.progress.unchanged, end.holds), (1, 1, 0));
-    assert_eq!(end.notes, vec![Notes { run_key: Some("a".into()), due: Vec::new() }; 2]);
+    assert_eq!(end.notes, vec![Notes { run_key: Some("a".into()), ..Notes::default() }; 2]);
 }

@@ -76,6 +76,39 @@ fn the_same_run_key_restarts_nothing_and_a_revert_to_an_older_one_rolls() {
 }
 
 #[test]
+fn older_keys_from_git_do_not_undo_a_newer_until_that_is_pruned() {
+    Sim::tell(async |sim| {
+        sim.set_up(2, json!({}), json!({}));
+        sim.world().is_gitops = true;
+        let prune = async |name: &str| {
+            sim.world().delete_operation(name);
+            sim.until("it is gone", |world| world.api.operation(name).is_none()).await;
+        };
+        for key in ["v1", "v2"] {
+            sim.apply(key, json!({"runKey": key}));
+            sim.reaches(key, Phase::Succeeded).await;
+        }
+        // A rebuilt cluster: the older is applied first.
+        prune("v1").await;
+        prune("v2").await;
+        for key in ["v1", "v2"] {
+            sim.apply(key, json!({"runKey": key}));
+            sleep(Duration::seconds(5)).await;
+        }
+        sim.reaches("v1", Phase::Succeeded).await;
+        assert_eq!(sim.runs("restart"), [2; 2]);
+
+        // A revert: the newer is pruned last.
+        prune("v1").await;
+        sim.apply("v1", json!({"runKey": "v1"}));
+        sleep(Duration::seconds(5)).await;
+        prune("v2").await;
+        sim.reaches("v1", Phase::Succeeded).await;
+        assert_eq!(sim.runs("restart"), [3; 2]);
+    });
+}
+
+#[test]
 fn a_second_controller_leaves_a_request_to_the_one_that_sent_it() {
     Sim::tell(async |sim| {
         sim.set_up(2, json!({}), json!({"drain": [request("drain", &[THE_HOST], false)]}));

@@ -6,6 +6,7 @@
 mod calm;
 mod contracts;
 mod crash_points;
+mod deadlines;
 mod field_faults;
 mod joining;
 mod maintenance;

@@ -308,3 +308,19 @@ fn a_controller_that_is_paused_in_a_sweep_calls_no_healthy_host_down() {
         });
     }
 }
+
+#[test]
+fn a_host_that_dies_while_the_controller_is_paused_in_a_sweep_is_counted() {
+    Sim::tell(async |sim| {
+        sim.set_up(3, json!({}), json!({}));
+        // The sweep has heard from h3, and waits to ask h2 again.
+        sim.world().machines[1].loses_probes = 1;
+        sim.apply("op", json!({"hosts": ["h1"]}));
+        sleep(Duration::millis(500)).await;
+        let life = sim.world().controllers[0].clone();
+        sim.world().pause(&life, Duration::seconds(300));
+        sim.world().kill_service(2);
+        sleep(Duration::seconds(400)).await;
+        assert_eq!(sim.runs("drain"), [0; 3]);
+    });
+}

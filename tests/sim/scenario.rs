@@ -107,10 +107,10 @@ impl World {
     pub fn apply_operation(&mut self, name: &str, spec: Value) {
         let spec = if spec.get("selector").is_some() { spec } else { with(json!({"hosts": ["*"]}), spec) };
         self.say(|_| format!("a person applies {name}: {spec}"));
-        self.create(Object::Operation(Arc::new(RollingOperation::new(
-            name,
-            serde_json::from_value(spec).unwrap(),
-        ))));
+        let mut operation = RollingOperation::new(name, serde_json::from_value(spec).unwrap());
+        operation.metadata.labels =
+            self.is_gitops.then(|| [("kustomize.toolkit.fluxcd.io/name".into(), "rolls".into())].into());
+        self.create(Object::Operation(Arc::new(operation)));
     }
 
     /// Each kind of trouble is left out of most runs, so that no kind drowns the others.

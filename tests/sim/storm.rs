@@ -16,6 +16,7 @@ pub async fn storm(sim: &Sim) {
         if let Some(procedure) = world.pick_way_to_join() {
             world.apply_procedure_as(JOIN, procedure);
         }
+        world.is_gitops = world.random.percent(15);
         let has_keys = world.random.percent(15);
         let wait = if world.random.percent(10) { world.random.delay() } else { Duration::ZERO };
         sim.later(wait, |world, _| world.apply_procedure(procedure));

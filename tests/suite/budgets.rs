@@ -181,3 +181,21 @@ fn a_budget_that_can_never_be_met_says_so_before_the_first_host() {
     roll.succeeds();
     site.assert_batches(&[&[1, 2], &[3]]);
 }
+
+#[test]
+fn a_live_set_that_can_never_be_met_says_so_and_can_be_set_aside_alone() {
+    let site = Site::new(3);
+    let lonely = json!({"name": "lonely", "hosts": ["web3"], "minAvailable": 2});
+    let system = Bulletin::new(json!([lonely, shard("pair", ["web1", "web2"])]));
+    budget(&site, json!({"replicaSetsFrom": {"http": {"url": system.url()}, "sets": "json"}}));
+    let roll = site.roll("roll", in_batches_of(3));
+    let halt = roll.exceeds_budget(&["\"lonely\"", "can never be met", "\"the-budget/lonely\""]);
+    site.assert_untouched();
+
+    site.fleet(json!({"overridable": ["the-budget/lonely"]}));
+    roll.set(json!({"overrides": {"names": ["the-budget/lonely"], "reason": "a scratch table"}}));
+    roll.decide(&halt, "Retry");
+    roll.succeeds();
+    site.assert_batches(&[&[1, 3], &[2]]);
+    site.wait_for_event(&["the-budget/lonely set aside", "a scratch table"]);
+}

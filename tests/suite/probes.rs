@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::net::TcpListener;
 
-use rollgate_lab::{Address, SERVICE_PORT};
+use rollgate_lab::{Address, SERVICE_PORT, SSH_PORT};
 
 use crate::fixture::*;
 
@@ -117,4 +117,37 @@ fn a_check_applies_only_to_the_hosts_that_it_selects() {
     site.roll_all().succeeds();
     let asked = |n| site.web(n).log().0.iter().any(|entry| entry.detail.starts_with("/status"));
     assert_eq!([asked(1), asked(2)], [false, true]);
+}
+
+#[test]
+fn a_reply_is_judged_without_its_final_line_break() {
+    let says = |well: &str, ill: &str| {
+        let script = r#"if svc check >/dev/null; then printf "$1"; else printf "$2"; fi"#;
+        json!({"argv": ["sh", "-c", script, "sh", well, ill]})
+    };
+    let expect = "stdout != 'down' and stdout is not search('FAILED$')";
+    for ill in ["down\\n", "disk FAILED\\r\\n"] {
+        assert_probe_tells(json!({"command": says("up\\n", ill), "expect": expect}), |host| host.sicken());
+    }
+
+    let site = Site::new(1);
+    let up = json!({"name": "up", "script": {"run": "echo up", "expect": "stdout == 'up'"}});
+    site.procedure(json!({"restart": [up, {"name": "tell", "command": {"argv": ["svc", "mark", "{{ steps.up.stdout }}!"]}}]}));
+    site.roll_all().succeeds();
+    assert_eq!(site.web(1).log().count("up!"), 1);
+}
+
+#[test]
+fn a_timeout_bounds_the_login_and_the_verdict_names_the_host_its_error_and_the_way_out() {
+    let address = Address::any().unwrap();
+    let _accepts_and_says_nothing = TcpListener::bind(address.port(SSH_PORT)).unwrap();
+    let site = Site::new(1);
+    site.fleet(json!({"hosts": [{"name": "web1", "address": address.ip()}]}));
+    check(&site, json!({"command": {"argv": ["true"]}, "timeout": "1s", "attempts": 2}));
+    let roll = site.roll_all();
+    let halt =
+        roll.exceeds_budget(&["web1 fails check \"the-check\"", "no answer within 1s", "unhealthyTargets"]);
+    assert!(!text(&halt["message"]).contains("2 hosts"), "{halt}");
+    let time = |value: &Value| text(value).parse::<chrono::DateTime<chrono::Utc>>().unwrap();
+    assert!((time(&halt["since"]) - time(&roll.status()["startedAt"])).num_seconds() < 15);
 }

@@ -1,6 +1,6 @@
 //! The `prometheus` probe, against a real Prometheus that scrapes the hosts.
 
-use rollgate_lab::Prometheus;
+use rollgate_lab::{Prometheus, wait_until};
 
 use crate::fixture::*;
 
@@ -64,4 +64,82 @@ fn only_a_clear_answer_passes() {
     gate(lag, Some("series[0].value == 0 and series[0].labels.shard == 'a&b'"));
     site.roll_all().succeeds();
     site.assert_actions(&[ROLLED]);
+}
+
+/// Scrapes are far enough apart for a whole turn to fit between two.
+fn seldom_scraped(hosts: usize) -> (Site, Prometheus) {
+    let site = Site::new(hosts);
+    let prometheus = Prometheus::scraping_every("4s", &site.hosts).unwrap();
+    prometheus.wait_for("sum(count_over_time(service_healthy[1m])%3Ebool%201)", &hosts.to_string());
+    (site, prometheus)
+}
+
+#[test]
+fn no_sample_from_before_a_restart_makes_a_host_ready() {
+    let (site, prometheus) = seldom_scraped(2);
+    site.procedure(json!({"readyTimeout": "10s"}));
+    let checks = [
+        ("web1", "service_healthy{host='web1'}"),
+        ("web2", "max_over_time(service_healthy{host='web2'}[5m])"),
+    ]
+    .map(|(host, promql)| with(query(host, &prometheus, promql), json!({"selector": role(host)})));
+    site.describe_hosts(json!(["web1", "web2"].map(|host| json!({"name": host, "labels": {"role": host}}))));
+    site.fleet(json!({"checks": checks}));
+    site.hosts.iter().for_each(|host| host.sicken_at("restart"));
+    let roll = site.roll("roll", in_batches_of(2));
+    roll.halts("ReadyTimeout");
+    wait_until("both halts", || items(&roll.status()["halts"]).len() == 2);
+    site.assert_actions(&[&["drain", "restart"], &["drain", "restart"]]);
+}
+
+#[test]
+fn a_gate_and_a_postcheck_wait_for_the_next_scrape_however_short_their_time() {
+    let (site, prometheus) = seldom_scraped(2);
+    let serving = query("serving", &prometheus, "up{host='{{ host.name }}'}");
+    let gate = query("all-well", &prometheus, "min(service_healthy)");
+    site.procedure(json!({"postcheckTimeout": "100ms"}));
+    let health = json!({"name": "health", "http": {"url": url("/health")}});
+    site.fleet(json!({"checks": [health, with(serving, json!({"afterResume": true}))]}));
+    site.roll("first", json!({"hosts": ["web1"]})).succeeds();
+
+    // The restart of web1 harms web2, which only the gate can see.
+    let alive = json!({"name": "alive", "http": {"url": url("/status")}});
+    site.fleet(json!({"checks": [alive], "gates": [with(gate, json!({"within": "0s"}))]}));
+    site.web(1).pause_at("restart");
+    let roll = site.roll_all();
+    wait_until("the restart", || site.web(1).log().count("restart") == 2);
+    site.web(2).sicken();
+    site.web(1).let_go("restart");
+    assert_mentions(text(&roll.halts("GateFailed")["message"]), &["values 0"]);
+    assert_eq!(site.web(2).log().actions(), UNTOUCHED);
+}
+
+#[test]
+fn a_partial_reply_is_an_error_and_headers_are_sent() {
+    let site = Site::new(1);
+    let whole = json!({"status": "success", "data": {"resultType": "vector", "result": [{"metric": {}, "value": [1, "1"]}]}});
+    let server = Bulletin::new(Value::Null);
+    let ask = |more| {
+        let probe = with(json!({"url": server.url(), "query": "vector(1)"}), more);
+        site.fleet(json!({"vars": {"tenant": "shop"}, "gates": [{"name": "g", "within": "0s", "attempts": 1, "prometheus": probe}]}));
+    };
+    ask(json!({}));
+    for (n, (more, why)) in [
+        (json!({"warnings": ["partial response"]}), "warning: partial response"),
+        (json!({"isPartial": true}), "it is partial"),
+        (json!({"status": "error"}), "error: status 200"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        server.post(with(whole.clone(), more));
+        let halt = site.roll(&format!("roll-{n}"), json!({"hosts": ["*"]})).halts("GateFailed");
+        assert_mentions(text(&halt["message"]), &[why]);
+    }
+    site.assert_untouched();
+
+    ask(json!({"headers": {"X-Scope-OrgID": "{{ vars.tenant }}"}}));
+    server.post(with(whole, json!({"warnings": ["PromQL info: metric might not be a counter"]})));
+    site.roll_all().succeeds();
+    assert_mentions(&server.requests().pop().unwrap(), &["x-scope-orgid: shop", "cache-control: no-cache"]);
 }

@@ -176,12 +176,8 @@ fn masked(key: &KeyRef) -> String {
 }
 
 fn http(call: &HttpCall) -> Vec<String> {
-    let header = |(name, value): &(String, String)| {
-        let is_private = PRIVATE_HEADERS.iter().any(|part| name.to_lowercase().contains(part));
-        format!("  {name}: {}", if is_private { MASK } else { value })
-    };
     let mut lines = vec![format!("{} {}", call.method, call.url)];
-    lines.extend(call.headers.iter().map(header).chain(access(call)));
+    lines.extend(access(call));
     lines.extend(call.body.iter().flat_map(|body| quoted(body)));
     lines
 }
@@ -196,6 +192,11 @@ fn prometheus(call: &HttpCall) -> Vec<String> {
 }
 
 fn access(call: &HttpCall) -> impl Iterator<Item = String> {
+    let header = |(name, value): &(String, String)| {
+        let is_private = PRIVATE_HEADERS.iter().any(|part| name.to_lowercase().contains(part));
+        format!("  {name}: {}", if is_private { MASK } else { value })
+    };
     let auth = call.auth_secret.iter().map(|name| format!("  Authorization: {MASK} (Secret {name})"));
-    auth.chain(call.tls_secret.iter().map(|name| format!("  TLS by Secret {name}")))
+    let tls = call.tls_secret.iter().map(|name| format!("  TLS by Secret {name}"));
+    call.headers.iter().map(header).chain(auth).chain(tls)
 }

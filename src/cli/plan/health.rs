@@ -58,7 +58,7 @@ impl Today {
             format!("gate {:?} would keep it from starting", gate.name)
         } else if is_reordered {
             "the controller would form another first batch; dryRun: true asks it which".into()
-        } else if let Some(excess) = self.excess(first, fleet, pace) {
+        } else if let Some(excess) = self.excess(first, fleet, pace, counts) {
             format!("the first batch does not fit: {excess}")
         } else if fleet.windows.closed_until(now()).is_some() && counts(WINDOWS) {
             "the first batch fits, and would wait for a window".into()
@@ -68,7 +68,13 @@ impl Today {
         vec![verdict]
     }
 
-    fn excess(&self, batch: &[String], fleet: &Fleet, pace: &Pace) -> Option<String> {
+    fn excess(
+        &self,
+        batch: &[String],
+        fleet: &Fleet,
+        pace: &Pace,
+        counts: impl Fn(&str) -> bool,
+    ) -> Option<String> {
         let (inventory, sweep) = (&fleet.inventory, &self.sweep);
         let failing = sweep
             .failing
@@ -91,7 +97,11 @@ impl Today {
             limits
                 .extend(sets.flat_map(|sets| Limit::of_live_sets(budget, sets, inventory, &sweep.unjoined)));
         }
+        limits.retain(|limit| limit.override_name.as_deref().is_none_or(&counts));
         limits.push(Limit::of_operation("maxUnavailable".into(), pace.max_unavailable));
-        limits.iter().find_map(|limit| limit.judge(&down, &batch, false).err()).map(|excess| excess.sentence)
+        limits
+            .iter()
+            .find_map(|limit| limit.judge(&down, &batch, false).err())
+            .map(|excess| excess.to_string())
     }
 }

@@ -232,7 +232,8 @@ fn writing() -> PostParams {
 
 /// Drops the metadata that can be as large as the object, and that nothing here reads.
 fn slim(metadata: &mut ObjectMeta) {
-    (metadata.managed_fields, metadata.annotations) = (None, None);
+    metadata.managed_fields = None;
+    metadata.annotations.iter_mut().flatten().for_each(|(_, value)| *value = String::new());
 }
 
 async fn in_time<T>(request: impl Future<Output = T>) -> Result<T, StoreError> {

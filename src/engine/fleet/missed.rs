@@ -76,7 +76,7 @@ impl Upkeep<'_> {
         let task_key =
             key(hold, Errand::Step { place: Some(missed.place.clone()), attempt, forbidden: false });
         if !progress.running {
-            self.see_healthy(fleet, host, hold, false)?;
+            self.see_healthy(fleet, host, hold, progress.since, false)?;
             (progress.running, progress.message) = (true, format!("running its {}", missed.place));
             hold.owner.stopped_at = Some(missed.place);
             // Only the pass that stores the intent may send a request that is not idempotent.
@@ -105,7 +105,7 @@ impl Upkeep<'_> {
                 let previous = self.inputs.observations.health(&task_key).cloned();
                 self.await_probe(
                     task_key,
-                    ProbeTask { probe, host, scope, is_polled: true, previous },
+                    ProbeTask { probe, host, scope, is_polled: true, since: progress.since, previous },
                     &missed,
                 )?;
             }
@@ -125,6 +125,7 @@ impl Upkeep<'_> {
         }
         progress.sites.iter_mut().filter(|site| !site.done).take(1).for_each(|site| site.done = true);
         if next_site(&progress.sites).is_none() {
+            progress.since = Some(self.inputs.now);
             (progress.running, progress.sites, hold.owner.stopped_at) = (false, Vec::new(), missed.next);
         }
         Ok(())

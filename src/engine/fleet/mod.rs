@@ -190,6 +190,7 @@ impl Upkeep<'_> {
                     hosts,
                     roles: None,
                     finds_home: false,
+                    since: None,
                 };
                 self.agenda
                     .again(observations, key, Default::default(), || Some(Task::Sweep(Box::new(task))));

@@ -1,7 +1,7 @@
 //! Ending an abandoned hold: shut its operation out of the journal, run what the host missed, and see it healthy.
 
 use super::Upkeep;
-use crate::api::{Hold, Release, ReleaseProgress};
+use crate::api::{Hold, Release, ReleaseProgress, Time};
 use crate::engine::equip::unsettled_sites;
 use crate::engine::{ASK_FOR_SECRET, ChecksTask, Errand, FRESH, OpenTask, REDIAL, Reply, Task, TaskKey};
 use crate::plan::{Fleet, Host, head, tail};
@@ -23,6 +23,7 @@ impl Upkeep<'_> {
             let (request, message) = (request.clone(), "begun".into());
             hold.release = Some(ReleaseProgress {
                 request,
+                since: Some(self.inputs.now),
                 journal: None,
                 sites: Vec::new(),
                 running: false,
@@ -70,7 +71,7 @@ impl Upkeep<'_> {
         }
         if fleet.spec.ssh.is_some() && progress.journal.is_none() {
             let sites = unsettled_sites(&hold.owner, fleet);
-            let task = OpenTask { endpoint: host.endpoint.clone(), epoch: hold.epoch, sites, marks_of: None };
+            let task = OpenTask { endpoint: host.endpoint.clone(), epoch: hold.epoch, sites, marks: None };
             if let Reply::Opened(journal, _) =
                 self.ask(key(hold, Errand::Open), || Some(Task::Open(Box::new(task))))?
             {
@@ -80,7 +81,7 @@ impl Upkeep<'_> {
         }
         match self.missed_step(fleet, host, hold, &progress.request)? {
             Some(missed) => self.make_up(fleet, host, hold, progress, missed).and(Err(Pause::Working)),
-            None => self.see_healthy(fleet, host, hold, true),
+            None => self.see_healthy(fleet, host, hold, progress.since, true),
         }
     }
 
@@ -121,6 +122,7 @@ impl Upkeep<'_> {
         fleet: &Fleet,
         host: &Host,
         hold: &Hold,
+        since: Option<Time>,
         in_service: bool,
     ) -> Result<(), Pause> {
         let seen = self.inputs.observations;
@@ -143,6 +145,7 @@ impl Upkeep<'_> {
                 host: host.clone(),
                 in_service,
                 restarted_in,
+                since,
                 previous: None,
             })))
         };

@@ -8,7 +8,11 @@ use crate::host::{Marked, Refusal};
 use crate::plan::{Marks, MarksRequest, NotesWrite};
 
 fn notes(key: &str) -> Notes {
-    Notes { run_key: Some(key.into()), due: vec!["a 'step'\n\\ $(é)".into()] }
+    Notes {
+        run_key: Some(key.into()),
+        due: vec!["a 'step'\n\\ $(é)".into()],
+        unproven: vec!["/etc/a b".into()],
+    }
 }
 
 async fn send(host: &dyn Fixture, request: MarksRequest) -> Marked {
@@ -57,4 +61,12 @@ pub async fn one_bootstrap_wins_and_marks_outlast_epochs(host: &dyn Fixture) {
         ..Marks::default()
     };
     assert_eq!(send(host, claim(7)).await, Ok(expected));
+
+    for (run, by, has_completed) in
+        [("a1", None, false), ("a1", Some("me"), true), ("b2", None, false), ("a1", None, true)]
+    {
+        let (run, completed_by) = (Some(run.into()), by.map(String::from));
+        let marks = send(host, MarksRequest { run, completed_by, ..MarksRequest::read("patch") }).await;
+        assert_eq!(marks.unwrap().has_completed, has_completed);
+    }
 }

@@ -9,9 +9,10 @@ fail() {
 
 attributes() { stat -c '%a %u:%g' -- "$1"; }
 
-# put_file PATH MODE MODE_IF_NEW OWNER BACKUP WHY_VALIDATE_IS_SILENT
+# put_file PATH MODE MODE_IF_NEW OWNER BACKUP WHY_VALIDATE_IS_SILENT KEEP_BACKUP
 put_file() {
     path=$1 mode=$2 owner=$4 backup=$5 old='' draft='' workshop=''
+    if [ -n "$7" ] && [ -e "$backup" ]; then backup=''; fi
     # Whoever made the link wants it to stay one.
     if [ -L "$path" ]; then path=$(readlink -f -- "$1") || fail "$1 is a link that leads nowhere"; fi
     folder=${path%/*}/

@@ -59,11 +59,12 @@ fn put_file(spec: &FileSpec, content: &[u8]) -> Result<String, String> {
     }
     let [mode, owner, backup] =
         [&spec.mode, &spec.owner, &spec.backup].map(|text| text.as_deref().unwrap_or(""));
+    let keep = if spec.keeps_backup { "keep" } else { "" };
     let (silence, why) = if spec.is_secret { (">/dev/null 2>&1", WITHHELD) } else { ("", "") };
     Ok(format!(
         "validate() ({validate}) {silence}\nwrite_content() {{ printf %b \"{}\"; }}\nput_file {}",
         escaped(content),
-        words(&[&spec.path, mode, spec.new_mode(), owner, backup, why])?
+        words(&[&*spec.path, mode, spec.new_mode(), owner, backup, why, keep])?
     ))
 }
 

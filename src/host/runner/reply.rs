@@ -95,6 +95,7 @@ impl Reply {
             joined_by: any("joined"),
             joined_in_doubt: found("joined", "doubtful").is_some(),
             bootstrapped_by: any("bootstrap"),
+            has_completed: believed("runs").is_some(),
             is_presumed: ["notes", "joined"].iter().any(|name| found(name, "presumed").is_some()),
         }))
     }

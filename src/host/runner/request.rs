@@ -81,10 +81,13 @@ impl Request {
         for (name, by) in [("joined", &marks.joined_by), ("bootstrap", &marks.bootstrapped_by)] {
             calls.extend(by.iter().map(|by| format!("put_mark \"$marks\" {name} {}", quote(by))));
         }
+        if let Some((run, by)) = marks.run.as_ref().zip(marks.completed_by.as_ref()) {
+            calls.push(format!("put_run {}", words(&[run, by])?));
+        }
         let intent = if calls.is_empty() { "reads" } else { "writes" };
         let find = format!("find_marks {} {intent} {}", quote(&marks.procedure), introduce(introduction)?);
         calls.splice(0..0, [begin(&marker, machine, epoch)?, find]);
-        calls.push("send_marks".into());
+        calls.push(format!("send_marks {}", words(marks.run.as_slice())?));
         Ok(Self { text: program(&MARKS_CODE, &[&calls.join("\n")]), reply: Reply::from_journal(marker) })
     }
 

@@ -12,6 +12,7 @@ use crate::{
 };
 
 const PORT: u16 = 19190;
+const OFTEN: &str = "250ms";
 /// `Prometheus::PASSWORD`, by bcrypt at its lowest cost.
 const PASSWORD_HASH: &str = "$2b$04$F.TdTMIIkpTMUBNts2k9IOeIjVHj51ObfmU5r31foWjd0QNQHLYja";
 
@@ -28,17 +29,21 @@ impl Prometheus {
 
     /// Scrapes `service_healthy` from each host, and labels it with the name of its `host`.
     pub fn scraping(hosts: &[Host]) -> Result<Self> {
+        Self::scraping_every(OFTEN, hosts)
+    }
+
+    pub fn scraping_every(interval: &str, hosts: &[Host]) -> Result<Self> {
         let target = |host: &Host| json!({"targets": [format!("{}:{SERVICE_PORT}", host.address())], "labels": {"host": host.name()}});
-        Self::scraping_job("hosts", hosts.iter().map(target).collect())
+        Self::scraping_job("hosts", interval, hosts.iter().map(target).collect())
     }
 
     pub fn scraping_controller(controller: &Controller) -> Result<Self> {
-        Self::scraping_job("rollgate", vec![json!({"targets": [controller.listens_on().to_string()]})])
+        Self::scraping_job("rollgate", OFTEN, vec![json!({"targets": [controller.listens_on().to_string()]})])
     }
 
-    fn scraping_job(name: &str, targets: Vec<Value>) -> Result<Self> {
+    fn scraping_job(name: &str, interval: &str, targets: Vec<Value>) -> Result<Self> {
         let config = json!({
-            "global": {"scrape_interval": "250ms"},
+            "global": {"scrape_interval": interval},
             "scrape_configs": [{"job_name": name, "static_configs": targets}],
         });
         Self::start("http", &config, &json!({}), Address::any()?, Folder::new("prometheus")?)

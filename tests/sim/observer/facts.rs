@@ -91,6 +91,8 @@ pub struct HostFacts {
     /// When it last told of each `runKey`, of having joined, and of not having joined.
     pub told_key_at: BTreeMap<String, Time>,
     pub told_joined_at: Option<Time>,
+    /// When it last told of having completed the operation that asked.
+    pub told_completed_at: Option<Time>,
     pub told_unjoined_at: Option<Time>,
     /// When the ledger last showed it as held in order to join.
     pub held_to_join_until: Option<Time>,

@@ -22,7 +22,11 @@ impl World {
             (before.notes.get(&request.procedure), machine.marks.notes.get(&request.procedure).cloned());
         let (epoch, is_joined) =
             (machine.journals.get(&None).map(|journal| journal.epoch), machine.marks.joined_by.is_some());
+        let completed =
+            |marks: &HostMarks| request.run.as_ref().is_some_and(|run| marks.runs.contains_key(run));
+        let (had_completed, has_completed) = (completed(before), completed(&machine.marks));
         let host = self.host_mut(at);
+        host.told_completed_at = has_completed.then_some(now).or(host.told_completed_at);
         *(if is_joined { &mut host.told_joined_at } else { &mut host.told_unjoined_at }) = Some(now);
         let Some(((written_in, _), notes)) = &new else { return };
         host.told_key_at.extend(notes.run_key.clone().map(|key| (key, now)));
@@ -43,6 +47,7 @@ impl World {
         let flaw = [
             (key.is_some() && *key == old_key && is_first_write, "had completed its runKey already"),
             (key.is_some() && notes.run_key == *key && !is_through, "has its runKey before its last step"),
+            (has_completed && !had_completed && !is_through, "has completed before its last step"),
             (key.is_none() && notes.run_key != old_key, "has lost its runKey"),
             (is_joined && before.joined_by.is_none() && !is_through, "has joined before its last step"),
         ];
@@ -104,6 +109,10 @@ impl World {
                 "a restart is still marked as due",
             ),
             (key.is_some() && notes.is_none_or(|notes| notes.run_key != *key), "it lacks its runKey"),
+            (
+                self.is_gitops && !marks.runs.values().any(|by| *by == facts.id) && key.is_none(),
+                "it is not marked as completed",
+            ),
             (facts.procedure().joins() && marks.joined_by.is_none(), "it is not marked as joined"),
         ]
         .into_iter()
@@ -114,6 +123,7 @@ impl World {
     pub(super) fn has_been_through(&self, at: usize, facts: &OperationFacts) -> bool {
         let (host, since) = (self.host(at), Some(facts.created_at));
         (facts.specs[0].run_key.as_ref()).is_some_and(|key| host.told_key_at.get(key).copied() >= since)
+            || host.told_completed_at >= since
             || (facts.procedure().r#type == ProcedureType::ScaleOut && host.told_joined_at >= since)
     }
 

@@ -53,7 +53,7 @@ impl World {
     }
 
     pub(super) fn conduct(&mut self, deed: &Deed) -> Conduct {
-        if let Some(scripted) = deed.about.and_then(|at| self.machines[at].scripted.get(&*deed.step)) {
+        if let Some(scripted) = self.machines[deed.about.unwrap_or(0)].scripted.get(&*deed.step) {
             return *scripted;
         }
         let (random, mut conduct) = (&mut self.random, Conduct::QUICK);

@@ -47,6 +47,7 @@ pub struct Machine {
     /// The steps that have started for it, and when.
     pub log: Vec<(Time, String)>,
     /// What a story wants of a step, by its name. Any other step is left to the weather.
+    /// The first machine's also serve for `before` and `after`.
     pub scripted: BTreeMap<&'static str, Conduct>,
 }
 

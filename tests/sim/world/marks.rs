@@ -13,6 +13,8 @@ pub struct HostMarks {
     pub notes: BTreeMap<String, ((u64, u32), Notes)>,
     pub joined_by: Option<String>,
     pub bootstrapped_by: Option<String>,
+    /// With the operation that completed each.
+    pub runs: BTreeMap<String, String>,
 }
 
 impl World {
@@ -42,7 +44,11 @@ impl World {
         }
         marks.joined_by = marks.joined_by.take().or(request.joined_by.clone());
         marks.bootstrapped_by = marks.bootstrapped_by.take().or(request.bootstrapped_by.clone());
+        if let Some((run, by)) = request.run.clone().zip(request.completed_by.clone()) {
+            marks.runs.entry(run).or_insert(by);
+        }
         Ok(Marks {
+            has_completed: request.run.as_ref().is_some_and(|run| marks.runs.contains_key(run)),
             notes: marks.notes.get(&request.procedure).map(|(_, notes)| notes.clone()).unwrap_or_default(),
             joined_by: marks.joined_by.clone(),
             bootstrapped_by: marks.bootstrapped_by.clone(),

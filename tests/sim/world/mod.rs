@@ -38,6 +38,8 @@ pub struct World {
     pub leader: Option<usize>,
     pub shards: Vec<ReplicaSet>,
     pub gate_is_open: bool,
+    /// Operations bear a tracking label.
+    pub is_gitops: bool,
     pub controllers: Vec<Arc<Life>>,
     pub observer: Observer,
     /// Ticks whenever an object is written or a step starts or ends.
@@ -80,6 +82,7 @@ impl World {
             leader: None,
             shards: Vec::new(),
             gate_is_open: true,
+            is_gitops: false,
             controllers: Vec::new(),
             observer: Observer::default(),
             changes: watch::Sender::new(()),

@@ -6,6 +6,8 @@ use super::World;
 use crate::api::Time;
 use crate::host::HttpReply;
 
+const SCRAPE_MILLIS: i64 = 3000;
+
 impl World {
     /// Asks `host` for `what`: a check's name, `role`, `active`, `settle` or `undoable`; or, of the host
     /// `cluster`, `shards` or anything for the gate. `None` is no answer.
@@ -13,6 +15,19 @@ impl World {
         self.probes += 1;
         let is_lost = self.random.percent(self.weather.lost_probes);
         let reply = |passes: bool, body: String| HttpReply { status: if passes { 200 } else { 503 }, body };
+        let series = |result| {
+            reply(
+                true,
+                json!({"status": "success", "data": {"resultType": "vector", "result": result}}).to_string(),
+            )
+        };
+        // Asked which series are stale, Prometheus names the gate's unless it has scraped within that span.
+        if let Some((_, span)) = what.split_once("%5B").filter(|_| host == "cluster") {
+            let span: i64 = span.split("ms").next().unwrap().parse().unwrap();
+            let is_stale = self.now().micros() / 1000 % SCRAPE_MILLIS > span;
+            let stale = is_stale.then(|| json!({"metric": {}, "value": [0, "1"]}));
+            return (!is_lost).then(|| series(Vec::from_iter(stale)));
+        }
         if host == "cluster" {
             if what != "shards" && self.gate_is_open && !is_lost {
                 self.observer.gate_passed_at = self.observer.gate_passed_at.max(Some(begun));
@@ -21,7 +36,7 @@ impl World {
             return (!is_lost).then(|| match what {
                 "shards" => reply(true, json!({"shards": self.shards}).to_string()),
                 "gate" => reply(self.gate_is_open, String::new()),
-                _ => reply(true, json!({"data": {"resultType": "vector", "result": [sample]}}).to_string()),
+                _ => series(vec![sample]),
             });
         }
         let at = self.machine_named(host);

@@ -88,3 +88,33 @@ fn a_cancel_leaves_a_drained_host_held_until_its_release_succeeds() {
     site.cli("cancel again --resume --watch").ends(2, &["web1  skipped"]);
     site.assert_actions(&[&["drain", "refused", "resume", "drain", "resume"]]);
 }
+
+#[test]
+fn a_retry_after_an_edit_must_say_which_plan_it_means() {
+    let site = Site::new(1);
+    let settings = |text: &str| {
+        let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"a": text}});
+        site.apply(&[map.to_string()]);
+    };
+    settings("old");
+    let file =
+        json!({"path": site.web(1).home().join("a"), "configMapKeyRef": {"name": "settings", "key": "a"}});
+    let restart = |word: &str| json!([{"name": "restart", "command": {"argv": ["svc", "restart", word, "{{ vars.v }}"]}}]);
+    site.fleet(json!({"vars": {"v": "1"}}));
+    site.procedure(json!({"restart": restart("old"), "resume": [{"name": "file", "file": file}]}));
+    site.web(1).fail_at("restart");
+    let roll = site.roll_all();
+    roll.halts("StepFailed");
+
+    site.procedure(json!({"restart": restart("mended")}));
+    site.cli("retry roll").ends(1, &["Procedure \"default\" changed", "--refresh-plan", "--keep-plan"]);
+    settings("mended");
+    site.fleet(json!({"vars": {"v": "2"}}));
+    site.cli("retry roll").ends(1, &["ConfigMap \"settings\"", "vars of HostFleet"]);
+    assert_eq!(site.web(1).log().count("refused"), 1);
+    site.cli("retry roll --keep-plan --watch").ends(2, &["restart/restart #2"]);
+
+    site.web(1).repair();
+    site.cli("retry roll --refresh-plan --watch").ends(0, &["Succeeded"]);
+    assert_eq!(site.web(1).log().all("restart")[0].detail, "mended 2");
+}

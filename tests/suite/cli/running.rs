@@ -33,7 +33,10 @@ fn run_applies_prints_plain_lines_and_ends_with_a_recap() {
     };
     assert_eq!(logged(), [[1, 1]; 2]);
 
-    run_files(&site, &files).ends(0, &["first had already ended"]);
+    let ended = text(&site.operation("first").status()["finishedAt"])[..19].to_owned();
+    let again = run_files(&site, &files)
+        .ends(0, &["first had already ended", &ended, "Nothing ran now", "new metadata.name"]);
+    assert!(!again.out.contains("web1"), "{}", again.out);
     assert_eq!(logged(), [[1, 1]; 2]);
 }
 

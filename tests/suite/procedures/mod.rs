@@ -4,6 +4,7 @@ mod before_and_after;
 mod bootstrap_example;
 mod bootstraps;
 mod files;
+mod from_git;
 mod haproxy_example;
 mod notifications;
 mod reboots;

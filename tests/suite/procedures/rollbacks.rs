@@ -101,3 +101,31 @@ fn a_rollback_that_fails_is_not_repeated_and_its_host_stays_out() {
     site.wait_for_holds(&["web1 roll Active"]);
     assert_counts(&roll.status()["recap"], json!({"rescued": 0, "failed": 2}));
 }
+
+#[test]
+fn a_rollback_restores_the_file_that_last_served() {
+    let site = Site::new(1);
+    let (path, backup) = (site.web(1).home().join("conf"), site.web(1).home().join("conf.old"));
+    std::fs::write(&path, "first").unwrap();
+    let file = json!({"name": "conf", "file": {"path": path, "content": "{{ params.v }}", "template": true, "backup": backup}});
+    site.procedure(json!({
+        "params": [{"name": "v"}],
+        "prepare": [notifying(&["restart"], file), mark("prepared")],
+        "rollback": {"after": ["restart"], "steps": [{"name": "undo", "command": {"argv": ["cp", backup, path]}}]},
+    }));
+    let roll = |version: &str| site.roll(version, with(all(), json!({"params": {"v": version}})));
+    let fail_and_read = |version: &str, event, reason| {
+        site.web(1).fail_at(event);
+        let failed = roll(version);
+        failed.halts(reason);
+        cancel(&failed);
+        site.web(1).repair();
+        std::fs::read_to_string(&path).unwrap()
+    };
+    roll("served").succeeds();
+    assert_eq!(fail_and_read("unserved", "prepared", "StepFailed"), "unserved");
+    assert_eq!(fail_and_read("bad", "restart", "RolledBack"), "served");
+
+    std::fs::write(&path, "by hand").unwrap();
+    assert_eq!(fail_and_read("worse", "restart", "RolledBack"), "by hand");
+}

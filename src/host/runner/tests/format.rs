@@ -119,7 +119,7 @@ pub async fn format_1_marks_are_still_read(host: &Local) {
         std::fs::write(marks.join(name), line).unwrap();
     }
     let read = async || host.marks(&host.machine(), &MarksRequest::read("patch")).await;
-    let notes = Notes { run_key: Some("v2".into()), due: vec!["nginx".into()] };
+    let notes = Notes { run_key: Some("v2".into()), due: vec!["nginx".into()], ..Notes::default() };
     let expected = Marks {
         notes,
         joined_by: Some("first".into()),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::process::Command;
 
-use rollgate_lab::{Host, output_of};
+use rollgate_lab::{Host, SSH_PORT, output_of};
 
 use crate::faults::state_dir;
 use crate::fixture::*;
@@ -88,7 +88,8 @@ fn journal_of(host: &Host) -> BTreeMap<String, String> {
     if !folder.exists() {
         return BTreeMap::new();
     }
-    let paths = output_of(Command::new("find").args(["journal", "-type", "f"]).current_dir(&folder)).unwrap();
+    let paths = output_of(Command::new("find").args(["-type", "f", "-printf", "%P\\n"]).current_dir(&folder))
+        .unwrap();
     paths.lines().map(|path| (path.to_owned(), fs::read_to_string(folder.join(path)).unwrap())).collect()
 }
 
@@ -102,5 +103,21 @@ fn particulars(site: &Site) -> Vec<(String, String)> {
         .map(|host| (format!(r#""${{{}}}""#, host.name()), json!(host.address()).to_string()));
     let others =
         [("${bootId}".to_owned(), boot_id.trim().to_owned()), (user("${user}"), user(site.web(1).user()))];
-    addresses.chain(others).collect()
+    let homes = site
+        .hosts
+        .iter()
+        .map(|host| (format!("${{{}Home}}", host.name()), host.home().display().to_string()));
+    let subjects = site.hosts.iter().map(|host| (format!("${{{}Subject}}", host.name()), subject_of(host)));
+    let version = |version: &Value| format!(r#""words": {version}"#);
+    let secret = site.kubectl.get(&["secret/words"]).ok();
+    let secret =
+        secret.map(|it| (version(&json!("${secretVersion}")), version(&it["metadata"]["resourceVersion"])));
+    addresses.chain(others).chain(homes).chain(subjects).chain(secret).collect()
+}
+
+/// How journal format 1 names a host on the hosts of its `runOn` steps.
+fn subject_of(host: &Host) -> String {
+    let hash =
+        ring::digest::digest(&ring::digest::SHA256, format!("{} {SSH_PORT}", host.address()).as_bytes());
+    hash.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
