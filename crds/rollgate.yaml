@@ -243,6 +243,13 @@ spec:
                               required:
                               - secretRef
                               type: object
+                            headers:
+                              additionalProperties:
+                                maxLength: 4096
+                                type: string
+                              description: Such as `X-Scope-OrgID`. Values are rendered.
+                              maxProperties: 32
+                              type: object
                             query:
                               description: PromQL. Rendered.
                               maxLength: 8192
@@ -433,6 +440,12 @@ spec:
                                           type: object
                                       required:
                                       - secretRef
+                                      type: object
+                                    headers:
+                                      additionalProperties:
+                                        maxLength: 4096
+                                        type: string
+                                      maxProperties: 32
                                       type: object
                                     query:
                                       maxLength: 8192
@@ -773,6 +786,13 @@ spec:
                           required:
                           - secretRef
                           type: object
+                        headers:
+                          additionalProperties:
+                            maxLength: 4096
+                            type: string
+                          description: Such as `X-Scope-OrgID`. Values are rendered.
+                          maxProperties: 32
+                          type: object
                         query:
                           description: PromQL. Rendered.
                           maxLength: 8192
@@ -963,6 +983,12 @@ spec:
                                       type: object
                                   required:
                                   - secretRef
+                                  type: object
+                                headers:
+                                  additionalProperties:
+                                    maxLength: 4096
+                                    type: string
+                                  maxProperties: 32
                                   type: object
                                 query:
                                   maxLength: 8192
@@ -1264,6 +1290,13 @@ spec:
                           required:
                           - secretRef
                           type: object
+                        headers:
+                          additionalProperties:
+                            maxLength: 4096
+                            type: string
+                          description: Such as `X-Scope-OrgID`. Values are rendered.
+                          maxProperties: 32
+                          type: object
                         query:
                           description: PromQL. Rendered.
                           maxLength: 8192
@@ -1454,6 +1487,12 @@ spec:
                                       type: object
                                   required:
                                   - secretRef
+                                  type: object
+                                headers:
+                                  additionalProperties:
+                                    maxLength: 4096
+                                    type: string
+                                  maxProperties: 32
                                   type: object
                                 query:
                                   maxLength: 8192
@@ -1716,11 +1755,11 @@ spec:
                     type: object
                 type: object
               overridable:
-                description: The gates, by name, and `windows`, that an operation may set aside.
+                description: "What an operation may set aside: gates by name, `windows`, and live replica sets as `BUDGET/SET`."
                 items:
-                  maxLength: 63
+                  maxLength: 317
                   type: string
-                maxItems: 33
+                maxItems: 64
                 type: array
               releases:
                 description: Abandoned holds to end, each once its host is healthy.
@@ -2090,6 +2129,10 @@ spec:
                         running:
                           description: The step at `stoppedAt` has been sent.
                           type: boolean
+                        since:
+                          description: When it began, or its latest step ended.
+                          format: date-time
+                          type: string
                         sites:
                           description: Where the step at `stoppedAt` runs, if it has `runOn`.
                           items:
@@ -2832,6 +2875,12 @@ spec:
                                   required:
                                   - secretRef
                                   type: object
+                                headers:
+                                  additionalProperties:
+                                    maxLength: 4096
+                                    type: string
+                                  maxProperties: 32
+                                  type: object
                                 query:
                                   maxLength: 8192
                                   minLength: 1
@@ -3078,6 +3127,12 @@ spec:
                               required:
                               - secretRef
                               type: object
+                            headers:
+                              additionalProperties:
+                                maxLength: 4096
+                                type: string
+                              maxProperties: 32
+                              type: object
                             query:
                               maxLength: 8192
                               minLength: 1
@@ -3249,6 +3304,12 @@ spec:
                                           type: object
                                       required:
                                       - secretRef
+                                      type: object
+                                    headers:
+                                      additionalProperties:
+                                        maxLength: 4096
+                                        type: string
+                                      maxProperties: 32
                                       type: object
                                     query:
                                       maxLength: 8192
@@ -3809,6 +3870,12 @@ spec:
                                   required:
                                   - secretRef
                                   type: object
+                                headers:
+                                  additionalProperties:
+                                    maxLength: 4096
+                                    type: string
+                                  maxProperties: 32
+                                  type: object
                                 query:
                                   maxLength: 8192
                                   minLength: 1
@@ -4055,6 +4122,12 @@ spec:
                               required:
                               - secretRef
                               type: object
+                            headers:
+                              additionalProperties:
+                                maxLength: 4096
+                                type: string
+                              maxProperties: 32
+                              type: object
                             query:
                               maxLength: 8192
                               minLength: 1
@@ -4226,6 +4299,12 @@ spec:
                                           type: object
                                       required:
                                       - secretRef
+                                      type: object
+                                    headers:
+                                      additionalProperties:
+                                        maxLength: 4096
+                                        type: string
+                                      maxProperties: 32
                                       type: object
                                     query:
                                       maxLength: 8192
@@ -4786,6 +4865,12 @@ spec:
                                   required:
                                   - secretRef
                                   type: object
+                                headers:
+                                  additionalProperties:
+                                    maxLength: 4096
+                                    type: string
+                                  maxProperties: 32
+                                  type: object
                                 query:
                                   maxLength: 8192
                                   minLength: 1
@@ -5032,6 +5117,12 @@ spec:
                               required:
                               - secretRef
                               type: object
+                            headers:
+                              additionalProperties:
+                                maxLength: 4096
+                                type: string
+                              maxProperties: 32
+                              type: object
                             query:
                               maxLength: 8192
                               minLength: 1
@@ -5203,6 +5294,12 @@ spec:
                                           type: object
                                       required:
                                       - secretRef
+                                      type: object
+                                    headers:
+                                      additionalProperties:
+                                        maxLength: 4096
+                                        type: string
+                                      maxProperties: 32
                                       type: object
                                     query:
                                       maxLength: 8192
@@ -5460,6 +5557,13 @@ spec:
                         required:
                         - secretRef
                         type: object
+                      headers:
+                        additionalProperties:
+                          maxLength: 4096
+                          type: string
+                        description: Such as `X-Scope-OrgID`. Values are rendered.
+                        maxProperties: 32
+                        type: object
                       query:
                         description: PromQL. Rendered.
                         maxLength: 8192
@@ -5650,6 +5754,12 @@ spec:
                                     type: object
                                 required:
                                 - secretRef
+                                type: object
+                              headers:
+                                additionalProperties:
+                                  maxLength: 4096
+                                  type: string
+                                maxProperties: 32
                                 type: object
                               query:
                                 maxLength: 8192
@@ -6331,6 +6441,12 @@ spec:
                                   required:
                                   - secretRef
                                   type: object
+                                headers:
+                                  additionalProperties:
+                                    maxLength: 4096
+                                    type: string
+                                  maxProperties: 32
+                                  type: object
                                 query:
                                   maxLength: 8192
                                   minLength: 1
@@ -6577,6 +6693,12 @@ spec:
                               required:
                               - secretRef
                               type: object
+                            headers:
+                              additionalProperties:
+                                maxLength: 4096
+                                type: string
+                              maxProperties: 32
+                              type: object
                             query:
                               maxLength: 8192
                               minLength: 1
@@ -6748,6 +6870,12 @@ spec:
                                           type: object
                                       required:
                                       - secretRef
+                                      type: object
+                                    headers:
+                                      additionalProperties:
+                                        maxLength: 4096
+                                        type: string
+                                      maxProperties: 32
                                       type: object
                                     query:
                                       maxLength: 8192
@@ -7316,6 +7444,12 @@ spec:
                                   required:
                                   - secretRef
                                   type: object
+                                headers:
+                                  additionalProperties:
+                                    maxLength: 4096
+                                    type: string
+                                  maxProperties: 32
+                                  type: object
                                 query:
                                   maxLength: 8192
                                   minLength: 1
@@ -7562,6 +7696,12 @@ spec:
                               required:
                               - secretRef
                               type: object
+                            headers:
+                              additionalProperties:
+                                maxLength: 4096
+                                type: string
+                              maxProperties: 32
+                              type: object
                             query:
                               maxLength: 8192
                               minLength: 1
@@ -7733,6 +7873,12 @@ spec:
                                           type: object
                                       required:
                                       - secretRef
+                                      type: object
+                                    headers:
+                                      additionalProperties:
+                                        maxLength: 4096
+                                        type: string
+                                      maxProperties: 32
                                       type: object
                                     query:
                                       maxLength: 8192
@@ -8374,6 +8520,12 @@ spec:
                                   required:
                                   - secretRef
                                   type: object
+                                headers:
+                                  additionalProperties:
+                                    maxLength: 4096
+                                    type: string
+                                  maxProperties: 32
+                                  type: object
                                 query:
                                   maxLength: 8192
                                   minLength: 1
@@ -8631,6 +8783,12 @@ spec:
                               required:
                               - secretRef
                               type: object
+                            headers:
+                              additionalProperties:
+                                maxLength: 4096
+                                type: string
+                              maxProperties: 32
+                              type: object
                             query:
                               maxLength: 8192
                               minLength: 1
@@ -8802,6 +8960,12 @@ spec:
                                           type: object
                                       required:
                                       - secretRef
+                                      type: object
+                                    headers:
+                                      additionalProperties:
+                                        maxLength: 4096
+                                        type: string
+                                      maxProperties: 32
                                       type: object
                                     query:
                                       maxLength: 8192
@@ -9362,6 +9526,12 @@ spec:
                                   required:
                                   - secretRef
                                   type: object
+                                headers:
+                                  additionalProperties:
+                                    maxLength: 4096
+                                    type: string
+                                  maxProperties: 32
+                                  type: object
                                 query:
                                   maxLength: 8192
                                   minLength: 1
@@ -9608,6 +9778,12 @@ spec:
                               required:
                               - secretRef
                               type: object
+                            headers:
+                              additionalProperties:
+                                maxLength: 4096
+                                type: string
+                              maxProperties: 32
+                              type: object
                             query:
                               maxLength: 8192
                               minLength: 1
@@ -9779,6 +9955,12 @@ spec:
                                           type: object
                                       required:
                                       - secretRef
+                                      type: object
+                                    headers:
+                                      additionalProperties:
+                                        maxLength: 4096
+                                        type: string
+                                      maxProperties: 32
                                       type: object
                                     query:
                                       maxLength: 8192
@@ -10356,6 +10538,12 @@ spec:
                                       required:
                                       - secretRef
                                       type: object
+                                    headers:
+                                      additionalProperties:
+                                        maxLength: 4096
+                                        type: string
+                                      maxProperties: 32
+                                      type: object
                                     query:
                                       maxLength: 8192
                                       minLength: 1
@@ -10602,6 +10790,12 @@ spec:
                                   required:
                                   - secretRef
                                   type: object
+                                headers:
+                                  additionalProperties:
+                                    maxLength: 4096
+                                    type: string
+                                  maxProperties: 32
+                                  type: object
                                 query:
                                   maxLength: 8192
                                   minLength: 1
@@ -10773,6 +10967,12 @@ spec:
                                               type: object
                                           required:
                                           - secretRef
+                                          type: object
+                                        headers:
+                                          additionalProperties:
+                                            maxLength: 4096
+                                            type: string
+                                          maxProperties: 32
                                           type: object
                                         query:
                                           maxLength: 8192
@@ -11029,6 +11229,13 @@ spec:
                             required:
                             - secretRef
                             type: object
+                          headers:
+                            additionalProperties:
+                              maxLength: 4096
+                              type: string
+                            description: Such as `X-Scope-OrgID`. Values are rendered.
+                            maxProperties: 32
+                            type: object
                           query:
                             description: PromQL. Rendered.
                             maxLength: 8192
@@ -11219,6 +11426,12 @@ spec:
                                         type: object
                                     required:
                                     - secretRef
+                                    type: object
+                                  headers:
+                                    additionalProperties:
+                                      maxLength: 4096
+                                      type: string
+                                    maxProperties: 32
                                     type: object
                                   query:
                                     maxLength: 8192
@@ -11785,6 +11998,12 @@ spec:
                                   required:
                                   - secretRef
                                   type: object
+                                headers:
+                                  additionalProperties:
+                                    maxLength: 4096
+                                    type: string
+                                  maxProperties: 32
+                                  type: object
                                 query:
                                   maxLength: 8192
                                   minLength: 1
@@ -12031,6 +12250,12 @@ spec:
                               required:
                               - secretRef
                               type: object
+                            headers:
+                              additionalProperties:
+                                maxLength: 4096
+                                type: string
+                              maxProperties: 32
+                              type: object
                             query:
                               maxLength: 8192
                               minLength: 1
@@ -12202,6 +12427,12 @@ spec:
                                           type: object
                                       required:
                                       - secretRef
+                                      type: object
+                                    headers:
+                                      additionalProperties:
+                                        maxLength: 4096
+                                        type: string
+                                      maxProperties: 32
                                       type: object
                                     query:
                                       maxLength: 8192
@@ -12529,14 +12760,14 @@ spec:
                 - Resume
                 type: string
               overrides:
-                description: Sets aside gates or windows that the fleet lists as `overridable`.
+                description: Sets aside gates, windows or replica sets that the fleet lists as `overridable`.
                 properties:
                   names:
-                    description: Names of gates, or `windows`.
+                    description: Names from the fleet's `overridable`.
                     items:
-                      maxLength: 63
+                      maxLength: 317
                       type: string
-                    maxItems: 33
+                    maxItems: 64
                     minItems: 1
                     type: array
                   reason:
@@ -12827,6 +13058,9 @@ spec:
                       marks:
                         description: The marks in its `stateDir`, if the operation uses any.
                         properties:
+                          completed:
+                            description: It has completed this operation, which is from Git.
+                            type: boolean
                           due:
                             description: >-
                               Steps of `restart` that have been notified, or may have been, and have not
@@ -12849,6 +13083,13 @@ spec:
                             format: int64
                             minimum: 0.0
                             type: integer
+                          unproven:
+                            description: >-
+                              Backups whose files have been replaced, or may have been, in a turn that has
+                              not completed.
+                            items:
+                              type: string
+                            type: array
                         type: object
                       name:
                         description: The host; none for the steps of `before` and `after`.
@@ -13061,6 +13302,11 @@ spec:
                       unchanged:
                         description: No restart step is left to run, so it is not drained.
                         type: boolean
+                      unproven:
+                        description: The backups that hold what last served, and so are not to be replaced.
+                        items:
+                          type: string
+                        type: array
                       unsettled:
                         description: Its attempt gave no final answer, and may yet run.
                         type: boolean
@@ -13292,6 +13538,9 @@ spec:
                     marks:
                       description: The marks in its `stateDir`, if the operation uses any.
                       properties:
+                        completed:
+                          description: It has completed this operation, which is from Git.
+                          type: boolean
                         due:
                           description: >-
                             Steps of `restart` that have been notified, or may have been, and have not
@@ -13314,6 +13563,13 @@ spec:
                           format: int64
                           minimum: 0.0
                           type: integer
+                        unproven:
+                          description: >-
+                            Backups whose files have been replaced, or may have been, in a turn that has
+                            not completed.
+                          items:
+                            type: string
+                          type: array
                       type: object
                     name:
                       description: The host; none for the steps of `before` and `after`.
@@ -13526,6 +13782,11 @@ spec:
                     unchanged:
                       description: No restart step is left to run, so it is not drained.
                       type: boolean
+                    unproven:
+                      description: The backups that hold what last served, and so are not to be replaced.
+                      items:
+                        type: string
+                      type: array
                     unsettled:
                       description: Its attempt gave no final answer, and may yet run.
                       type: boolean
@@ -13548,11 +13809,11 @@ spec:
                 description: The overrides in force.
                 properties:
                   names:
-                    description: Names of gates, or `windows`.
+                    description: Names from the fleet's `overridable`.
                     items:
-                      maxLength: 63
+                      maxLength: 317
                       type: string
-                    maxItems: 33
+                    maxItems: 64
                     minItems: 1
                     type: array
                   reason:

@@ -59,7 +59,10 @@ impl Fleet {
             url.query_pairs_mut()
                 .append_pair("query", &escaped(&prometheus.query, scope, escape::promql).within("query")?);
             let headers = render_headers(&prometheus.headers, scope)?;
-Ok(vec![Request::Prometheus(HttpCall { headers, ..HttpCall::get(url.into(), &prometheus.access) })])
+            Ok(vec![Request::Prometheus(HttpCall {
+                headers,
+                ..HttpCall::get(url.into(), &prometheus.access)
+            })])
         } else if let Some(command) = &probe.command {
             self.commands(render_argv(&command.argv, scope)?, probe, host, scope)
         } else if let Some(systemd) = &probe.systemd {
