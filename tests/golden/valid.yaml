@@ -45,7 +45,7 @@ spec:
   drain:
     - {name: leave, runOn: {selector: {matchLabels: {role: balancer}}, mode: All}, command: {argv: [pool, remove, "{{ host.name }}"]}}
     - {name: idle, timeout: 2m, wait: {command: {argv: [shop, is idle]}, stableFor: 10s}}
-    - {name: ask, when: "'quorum' in host.labels", approval: {message: Is the ensemble calm?}}
+    - {name: ask, when: "'quorum' in host.labels", approval: {message: "Is the ensemble calm?"}}
   restart:
     - {name: restart, systemd: {unit: shop, action: Restart}}
     - {name: reboot, when: steps.download.changed, reboot: {}}

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, StructureStyle};
 
 use super::node::{Content, Node};
 use super::size::{MAX_DOCUMENTS, MAX_REMARKS, Size, vet_depth};
@@ -32,6 +32,7 @@ pub fn parse(text: &str, size: &mut Size) -> Parsed {
             anchors: HashMap::new(),
             size,
             depth: 0,
+            in_brackets: false,
             parsed,
         };
         reader.parsed.error = reader.read_documents().err();
@@ -63,6 +64,7 @@ struct Reader<'a> {
     anchors: HashMap<usize, Node>,
     size: &'a mut Size,
     depth: usize,
+    in_brackets: bool,
     parsed: Parsed,
 }
 
@@ -95,13 +97,20 @@ impl Reader<'_> {
                     let is_typed = tag.map_or(style == ScalarStyle::Plain, |tag| {
                         matches!(tag.core_suffix(), Some("int" | "float" | "bool" | "null"))
                     });
+                    let stops_kubectl = self.in_brackets && style == ScalarStyle::Plain && text.contains('?');
+                    if stops_kubectl && self.parsed.warnings.len() < MAX_REMARKS {
+                        let advice = "kubectl cannot read a ? inside {} or []; put the text in quotes";
+                        self.parsed.warnings.push((line, advice.into()));
+                    }
                     self.size.add(1, text.len()).map_err(|why| (line, why))?;
                     let value =
                         if is_typed { resolve(&text).map_err(|why| (line, why))? } else { text.into() };
                     (Content::Scalar(value), anchor)
                 }
-                Event::SequenceStart(_, anchor, _) => (self.nested(line, Self::read_list)?, anchor),
-                Event::MappingStart(_, anchor, _) => (self.nested(line, Self::read_map)?, anchor),
+                Event::SequenceStart(style, anchor, _) => {
+                    (self.nested(line, style, Self::read_list)?, anchor)
+                }
+                Event::MappingStart(style, anchor, _) => (self.nested(line, style, Self::read_map)?, anchor),
                 Event::Alias(anchor) => (self.copy(anchor).map_err(|why| (line, why))?, 0),
                 Event::SequenceEnd | Event::MappingEnd | Event::StreamEnd => return Ok(None),
                 _ => continue,
@@ -118,12 +127,14 @@ impl Reader<'_> {
     fn nested(
         &mut self,
         line: usize,
+        style: StructureStyle,
         read: fn(&mut Self) -> Result<Content, Remark>,
     ) -> Result<Content, Remark> {
         self.depth += 1;
         vet_depth(self.depth).and(self.size.add(1, 0)).map_err(|why| (line, why))?;
+        let outer = std::mem::replace(&mut self.in_brackets, style == StructureStyle::Flow);
         let content = read(self);
-        self.depth -= 1;
+        (self.depth, self.in_brackets) = (self.depth - 1, outer);
         content
     }
 
@@ -237,6 +248,12 @@ mod tests {
         let expected =
             json!([420, 31, 1000, 1.1, 2, 8, 0, -3, true, "y", "1", "1:30", "10.0.0.1", "-inf", "1h", null]);
         assert_eq!(parsed.documents[0].to_value(), expected);
+    }
+
+    #[test]
+    fn a_question_mark_that_kubectl_cannot_read_is_pointed_out() {
+        let warnings = parse("a: ['b?']\nc: d?\ne: {url: http://f/?g}").warnings;
+        assert_eq!(warnings.iter().map(|(line, _)| *line).collect::<Vec<_>>(), [3]);
     }
 
     #[test]
