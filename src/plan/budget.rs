@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use super::{Down, Host, Inventory, Unjoined, Within, hosts, listed};
-use crate::api::{Budget, ReplicaSet, Selector, Strings, selects};
+use crate::api::{Amount, Budget, ReplicaSet, Selector, Strings, selects};
 
 const SHOWN_ERRORS: usize = 3;
 
@@ -72,8 +72,8 @@ impl Limit {
         }
         let mut serving = members.iter().filter(|host| host.out_of_service.is_none());
         let rule = if let Some(amount) = budget.max_unavailable {
-            // A percentage rounds up to one host, but 0 and 0% mean what they say.
-            Rule::AtMost(if amount.is_zero() { 0 } else { amount.at_least_one_of(serving.count()) })
+            // A percentage rounds up to one host, but a plain 0 means what it says.
+            Rule::AtMost(if amount == Amount::Hosts(0) { 0 } else { amount.at_least_one_of(serving.count()) })
         } else if let Some(needed) = budget.min_available {
             Rule::AtLeast { needed: needed.into(), of: members.len() }
         } else if budget.quorum.is_some() {
