@@ -6,8 +6,13 @@ pub fn promql(text: &Text) -> Result<String, String> {
         return Ok(text.to_string());
     }
     let (mut query, mut reader) = (String::new(), Reader::default());
-    for (part, origin) in text.parts() {
-        let written = if is_value(origin) { reader.written(part, origin)? } else { part.into() };
+    let mut parts = text.parts().peekable();
+    while let Some((part, origin)) = parts.next() {
+        let is_whole = reader.quotes.open.is_some_and(|quote| {
+            let closes = |(next, origin): &(&str, Origin)| !is_value(*origin) && next.starts_with(quote);
+            reader.has_just_opened && parts.peek().is_some_and(closes)
+        });
+        let written = if is_value(origin) { reader.written(part, origin, is_whole)? } else { part.into() };
         written.chars().for_each(|c| reader.follow(c));
         query += &written;
     }
@@ -17,6 +22,7 @@ pub fn promql(text: &Text) -> Result<String, String> {
 #[derive(Default)]
 struct Reader {
     quotes: Quotes,
+    has_just_opened: bool,
     is_in_comment: bool,
     /// The last character outside strings, comments and space.
     last: char,
@@ -33,6 +39,7 @@ impl Reader {
         }
         let was_quoted = self.quotes.open.is_some();
         self.quotes.follow(c, &['"', '\'', '`']);
+        self.has_just_opened = !was_quoted && self.quotes.open.is_some();
         if was_quoted || self.quotes.open.is_some() || c.is_whitespace() {
             return;
         }
@@ -51,12 +58,13 @@ impl Reader {
         self.last = c;
     }
 
-    fn written(&self, value: &str, origin: Origin) -> Result<String, String> {
+    /// A value that is the whole of a regular expression can only be meant as one.
+    fn written(&self, value: &str, origin: Origin, is_whole: bool) -> Result<String, String> {
         self.quotes.admit(value)?;
         let text = match (unescaped(value, origin), self.calls.last()) {
             (text, _) if origin == Origin::Pattern => text,
             (text, Some((true, 2))) => text.replace('$', "$$"),
-            (text, call) if self.last == '~' || call == Some(&(true, 4)) => pattern_for(&text),
+            (text, call) if !is_whole && (self.last == '~' || call == Some(&(true, 4))) => pattern_for(&text),
             (text, _) => text,
         };
         match self.quotes.open {

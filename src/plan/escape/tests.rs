@@ -120,9 +120,9 @@ fn a_value_in_promql_is_a_string_or_a_word() {
         &[
             (r#"up{a="{{ v }}",b='{{ v }}'}"#, r#""'\"#, r#"up{a="\"'\\",b='"\'\\'}"#),
             (r#"up{a=~"{{ v }}:.*",b="{{ v }}"}"#, "a.b", r#"up{a=~"a\\.b:.*",b="a.b"}"#),
-            (r#"up{a!~`{{ v }}`,b=~"{{ v | regex_escape }}"}"#, "a.b", r#"up{a!~`a\.b`,b=~"a\\.b"}"#),
+            (r#"up{a!~`{{ v }}`,b=~"{{ v | regex_escape }}"}"#, "a.b", r#"up{a!~`a.b`,b=~"a\\.b"}"#),
             (r#"up{a=~"{{ v.split(',') | join('|') }}"}"#, "a.b,c", r#"up{a=~"a\\.b|c"}"#),
-            (r#"up{a=~"{{ v | safe }}"}"#, "a|b", r#"up{a=~"a|b"}"#),
+            (r#"up{a=~"{{ v }}",b=~"({{ v | safe }}):.*"}"#, "a|b", r#"up{a=~"a|b",b=~"(a|b):.*"}"#),
             (
                 r#"label_replace(f(a, b), "l", "{{ v }}", "m", "{{ v }}")"#,
                 "$1",

@@ -57,9 +57,9 @@ fn a_value_arrives_as_text_in_a_promql_string() {
         echo("double", '"'),
         echo("single", '\''),
         echo("backtick", '`'),
-        gate("no-pattern", r#"service_healthy{host=~"{{ vars.pattern }}"}"#, "series == []"),
+        gate("no-pattern", r#"service_healthy{host=~"({{ vars.pattern }})"}"#, "series == []"),
         gate("valid", r#"service_healthy{host!~"{{ vars.v }}"}"#, "series | length == 1"),
-        gate("pattern", r#"service_healthy{host=~"{{ vars.pattern | safe }}"}"#, "series | length == 1"),
+        gate("pattern", r#"service_healthy{host=~"{{ vars.pattern }}"}"#, "series | length == 1"),
     ]}));
     site.roll_all().succeeds();
 }
