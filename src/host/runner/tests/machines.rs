@@ -106,15 +106,24 @@ impl<'a> Guise<'a> {
     }
 
     async fn read(&self) -> Marks {
-        runner::marks(self, &self.machine(), &MarksRequest::read("patch")).await.unwrap().unwrap()
+        runner::marks(self, &self.machine(), &reading()).await.unwrap().unwrap()
     }
 
     async fn mark(&self, epoch: u64, notes: Notes) -> Marks {
         let (notes, by) = (Some(NotesWrite { epoch, serial: 1, notes }), Some("me".to_owned()));
-        let request =
-            MarksRequest { notes, joined_by: by.clone(), bootstrapped_by: by, ..MarksRequest::read("patch") };
+        let request = MarksRequest {
+            notes,
+            joined_by: by.clone(),
+            completed_by: by.clone(),
+            bootstrapped_by: by,
+            ..reading()
+        };
         runner::marks(self, &self.machine(), &request).await.unwrap().unwrap()
     }
+}
+
+fn reading() -> MarksRequest {
+    MarksRequest { run: Some("a1".into()), ..MarksRequest::read("patch") }
 }
 
 fn notes(run_key: Option<&str>) -> Notes {
@@ -139,8 +148,9 @@ async fn taken_for(earlier: Guise<'_>, later: Guise<'_>) -> Taken {
     if found == marks {
         return Taken::Same;
     }
-    assert_eq!(found, Marks { notes: notes(None), joined_in_doubt: true, ..marks });
-    assert_eq!(later.mark(6, notes(Some("v1"))).await.notes, notes(Some("v1")));
+    assert_eq!(found, Marks { notes: notes(None), joined_in_doubt: true, has_completed: false, ..marks });
+    let again = later.mark(6, notes(Some("v1"))).await;
+    assert_eq!((again.notes, again.has_completed), (notes(Some("v1")), true));
     Taken::InDoubt
 }
 
