@@ -124,9 +124,9 @@ fn a_value_in_promql_is_a_string_or_a_word() {
             (r#"up{a=~"{{ v.split(',') | join('|') }}"}"#, "a.b,c", r#"up{a=~"a\\.b|c"}"#),
             (r#"up{a=~"{{ v }}",b=~"({{ v | safe }}):.*"}"#, "a|b", r#"up{a=~"a|b",b=~"(a|b):.*"}"#),
             (
-                r#"label_replace(f(a, b), "l", "{{ v }}", "m", "{{ v }}")"#,
+                r#"label_replace(f(a, b), "l", "{{ v }}", "m", "{{ v }}.*")"#,
                 "$1",
-                r#"label_replace(f(a, b), "l", "$$1", "m", "\\$1")"#,
+                r#"label_replace(f(a, b), "l", "$$1", "m", "\\$1.*")"#,
             ),
             ("# it's\nup{a={{ v | tojson }}}", "a\"b", "# it's\nup{a=\"a\\\"b\"}"),
             ("up{a=`{{ v }}`}", "`", "!backticks"),
