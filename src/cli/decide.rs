@@ -126,7 +126,11 @@ async fn decide(action: Choice, refresh_plan: Option<bool>, args: Args, options:
 
 /// Whoever has mended a Procedure expects the mended one to run.
 async fn mind_edits(operation: &RollingOperation, action: Choice, cluster: &Cluster) -> Result<(), Failure> {
-    let edited = edits::since_plan(operation, cluster).await?;
+    // Whoever may answer a halt need not be allowed to read anything else.
+    let edited = edits::since_plan(operation, cluster).await.unwrap_or_else(|why| {
+        output::note(format_args!("warning: its plan may be out of date: {why}"));
+        Vec::new()
+    });
     if edited.is_empty() {
         return Ok(());
     }

@@ -31,7 +31,7 @@ pub async fn since_plan(operation: &RollingOperation, cluster: &Cluster) -> Resu
                 edited.push(format!("ConfigMap {name:?}"));
             }
             Ok(_) => {}
-            // Whoever may answer a halt need not be allowed to read ConfigMaps.
+            // The chart's roles do not read ConfigMaps, and that must not hide the other edits.
             Err(why) => output::note(format_args!("warning: ConfigMap {name:?} may have changed: {why}")),
         }
     }
