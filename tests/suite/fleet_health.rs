@@ -44,7 +44,7 @@ fn the_sweep_that_blocks_an_operation_is_shown_and_the_list_is_capped() {
     let check = json!({"name": "health", "attempts": 1, "http": {"url": format!("http://{address}:{SERVICE_PORT}/health")}});
     site.fleet(json!({"hosts": hosts, "checks": [check]}));
     site.procedure(json!({"drain": [], "restart": [], "resume": []}));
-    let halt = site.roll_all().exceeds_budget(&["121 hosts", "vm1"]);
+    let halt = site.roll_all().exceeds_budget(&["120 hosts", "vm1"]);
     assert!(text(&halt["message"]).len() < 1000, "{halt:#}");
     assert_eq!(items(&once_unhealthy(&site, 120)["unavailable"]).len(), 100);
 }
