@@ -20,6 +20,10 @@ impl World {
         let refreshes = || {
             new.spec.decisions.iter().filter(|decision| decision.refresh_plan).map(|decision| &decision.halt)
         };
+        // Like a cancel, a missed start deadline drops a halt without taking its decision up.
+        let is_too_late = new.spec.start_deadline.is_some_and(|deadline| deadline <= self.now())
+            && after.cursor.batches_begun == 0
+            && before.plan == after.plan;
         let facts = self.observer.operations.get_mut(name).unwrap();
         for request in refreshes().cloned().map(Some).chain([None]) {
             facts.asked.entry(request).or_insert(edition);
@@ -28,7 +32,7 @@ impl World {
         let is_taken_up = |id: &&String| {
             let [was_open, is_open] =
                 [before, after].map(|status| status.halts.iter().any(|halt| halt.id == **id));
-            was_open && !is_open && !facts.is_cancelled
+            was_open && !is_open && !facts.is_cancelled && !is_too_late
         };
         let request = refreshes().find(is_taken_up).cloned();
         if before.started_at.is_some() && request.is_none() {
