@@ -65,8 +65,7 @@ impl World {
             machine.repair(now);
             machine.is_drained &= hold.is_some_and(|hold| hold.state == HoldState::Active);
         }
-        let is_electable = |at: &usize| self.machines[*at].takes_visitors && self.machines[*at].is_installed;
-        let leader = self.leader.into_iter().chain(0..3).find(is_electable);
+        let leader = self.leader.into_iter().chain(0..3).find(|at| self.can_lead(*at));
         let has_no_leader = leader.is_none();
         if leader.is_some() && leader != self.leader {
             (self.leader, self.observer.leader_since) = (leader, now);
@@ -142,6 +141,11 @@ impl World {
         }
     }
 
+    fn can_lead(&self, at: usize) -> bool {
+        let is_in_service = !self.retired(&self.api.fleet().unwrap().spec).contains(&at);
+        is_in_service && self.machines[at].takes_visitors && self.machines[at].is_installed
+    }
+
     /// The first choice, unless the halt says that it can never help.
     fn mend_or_give_up(&mut self, name: &str, halt: &Halt) {
         let says = |words: &str| halt.message.contains(words);
@@ -149,7 +153,7 @@ impl World {
         let is_refused = halt.reason == HaltReason::InvalidSpec && !says("cannot be asked");
         let has_no_site = dead.any(|machine| says(&format!("on {} got no answer", machine.name)))
             || says("matches no host that is in service")
-            || (says("where") && self.leader.is_some_and(|at| !self.machines[at].takes_visitors));
+            || (says("where") && self.leader.is_some_and(|at| !self.can_lead(at)));
         if is_refused || has_no_site {
             self.edit_operation(name, "cancel, since it can never go on", |spec| spec.cancel = true);
         } else {

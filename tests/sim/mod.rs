@@ -8,6 +8,7 @@ mod contracts;
 mod crash_points;
 mod deadlines;
 mod field_faults;
+mod fingerprint;
 mod joining;
 mod maintenance;
 mod nodes;

@@ -59,6 +59,7 @@ fn no_seed_breaks_a_promise() {
         while let Some(seed) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| seeds.contains(seed))
         {
             let sim = run_seed(seed, transcribe);
+            sim.world().fingerprints().inspect(|fingerprints| println!("seed={seed} {fingerprints}"));
             let observer = &mut sim.world().observer;
             reached.lock().unwrap().append(&mut observer.reached);
             let mut failures = failures.lock().unwrap();

@@ -29,7 +29,7 @@ impl World {
     ) -> Verdict {
         let (operation, decided) = (&first.owner.operation, first.owner.since);
         let facts = &self.observer.operations[operation];
-        let since = self.oldest_evidence(decided).max(facts.batch_ended_at);
+        let since = Some(self.oldest_evidence(decided)).max(facts.batch_ended_at);
         let is_taken =
             |old: &&Hold| old.state == HoldState::Active && batch.iter().any(|new| new.host == old.host);
         if let Some(hold) = before.iter().find(is_taken) {

@@ -3,11 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{amount, is_selected};
-use crate::api::{Duration, Hold, HostFleetSpec, Time};
+use crate::api::{Hold, HostFleetSpec, Time};
 use crate::sim::world::World;
-
-/// Evidence is good for 10 s after its sweep, and no sweep here takes more than 20.
-const OLDEST_EVIDENCE: Duration = Duration::seconds(30);
 
 pub struct Rule {
     pub name: String,
@@ -126,7 +123,7 @@ impl World {
         rules
     }
 
-    pub(super) fn retired(&self, fleet: &HostFleetSpec) -> Vec<usize> {
+    pub fn retired(&self, fleet: &HostFleetSpec) -> Vec<usize> {
         let is_in_service =
             |at: &usize| fleet.hosts.get(*at).is_some_and(|entry| entry.out_of_service.is_none());
         self.hosts().filter(|at| !is_in_service(at)).collect()
@@ -181,13 +178,6 @@ impl World {
     pub(super) fn was_seen_down(&self, rule: &Rule, at: usize, since: Option<Time>) -> bool {
         let failures = self.observer.hosts.get(&at).into_iter().flat_map(|host| &host.failed_at);
         failures.into_iter().any(|(check, time)| rule.counts(check) && Some(*time) >= since)
-    }
-
-    /// The oldest probe that a choice made at `decided` may rest on. A controller that is paused in the middle of
-    /// a sweep ends it late, and nothing is promised about how long a sweep takes.
-    pub(super) fn oldest_evidence(&self, decided: Time) -> Option<Time> {
-        let oldest = Time::default() + (decided - (Time::default() + OLDEST_EVIDENCE));
-        Some(oldest).filter(|oldest| self.observer.paused_until < Some(*oldest))
     }
 
     pub(super) fn largest_limit(&self, operation: &str, unjoined: &[usize]) -> usize {

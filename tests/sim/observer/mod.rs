@@ -6,6 +6,7 @@ mod budgets;
 mod course;
 mod data;
 mod entries;
+mod evidence;
 mod facts;
 mod holds;
 mod marks;
@@ -34,12 +35,13 @@ static UNSEEN: LazyLock<HostFacts> = LazyLock::new(HostFacts::default);
 pub struct Observer {
     pub violations: Vec<String>,
     pub lives: u64,
-    pub paused_until: Option<Time>,
+    pub has_paused: bool,
     pub has_late_requests: bool,
     pub gate_passed_at: Option<Time>,
     pub leader_since: Time,
     /// What has been seen to happen, so that a test can tell that its seeds reach everything.
     pub reached: BTreeSet<String>,
+    sweeps: evidence::Sweeps,
     hosts: BTreeMap<usize, HostFacts>,
     runs: BTreeMap<About, Vec<Run>>,
     operations: BTreeMap<String, OperationFacts>,
@@ -49,6 +51,7 @@ pub struct Observer {
 
 impl World {
     pub fn observe_write(&mut self, old: Option<&Object>, new: &Object) {
+        self.fingerprint.iter_mut().for_each(|fingerprint| fingerprint.add(new));
         match (old, new) {
             (Some(Object::Fleet(old)), Object::Fleet(new)) => self.observe_ledger(old, new),
             (Some(Object::Operation(old)), Object::Operation(new)) => self.observe_status(old, new),

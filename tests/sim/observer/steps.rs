@@ -86,7 +86,7 @@ impl World {
         }
         self.say(|_| format!("a stray request for {step} of {operation} arrives"));
         let observer = &self.observer;
-        let was_held_up = observer.has_late_requests || observer.paused_until.is_some();
+        let was_held_up = observer.has_late_requests || observer.has_paused;
         let is_overtaken = self.controllers.len() > 1 || observer.operations[operation].is_cancelled;
         if !was_held_up && !is_overtaken {
             self.violate("Order", format!("a lone controller sent {step} of {operation} out of its turn"));

@@ -48,7 +48,7 @@ impl World {
             .unwrap()
             .iter_mut()
             .for_each(|until| *until = (Instant::now() + duration.std()).max(*until));
-        self.observer.paused_until = self.observer.paused_until.max(Some(self.now() + duration));
+        self.observer.has_paused = true;
     }
 }
 
@@ -177,6 +177,7 @@ impl Process {
 
     async fn probe(&self, host: &str, what: &str) -> Option<HttpReply> {
         self.thaw().await;
+        self.sim.world().observe_question();
         let begun = self.now();
         self.travel().await;
         let reply = self.sim.world().probe(host, what, begun);
@@ -196,7 +197,9 @@ fn unreachable() -> HostError {
 #[async_trait]
 impl Clock for Process {
     fn now(&self) -> Time {
-        self.sim.world().now()
+        let mut world = self.sim.world();
+        world.observe_activity();
+        world.now()
     }
 
     async fn sleep(&self, duration: Duration) {

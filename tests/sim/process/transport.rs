@@ -35,6 +35,7 @@ impl Transport for Process {
 
     async fn marks(&self, machine: &Machine, request: &MarksRequest) -> Result<Marked, HostError> {
         let request = request.clone();
+        self.sim.world().observe_question();
         self.ssh(machine, move |world, _, at| world.receive_marks(at, &request)).await
     }
 

@@ -16,6 +16,7 @@ use tokio::time::Instant;
 
 use self::api_server::ApiServer;
 use self::machine::Machine;
+use super::fingerprint::Fingerprint;
 use super::observer::Observer;
 use super::process::Life;
 use super::random::Random;
@@ -51,6 +52,7 @@ pub struct World {
     pub crash_at: Option<u64>,
     pub probes: u64,
     pub transcript: Option<Vec<String>>,
+    pub fingerprint: Option<Fingerprint>,
     start: (Time, Instant),
 }
 
@@ -91,6 +93,7 @@ impl World {
             crash_at: None,
             probes: 0,
             transcript: transcribe.then(Vec::new),
+            fingerprint: std::env::var_os("FINGERPRINTS").map(|_| Fingerprint::default()),
             start: (at("2026-03-01T00:00:00Z"), Instant::now()),
         }
     }
