@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use base64::Engine;
+use k8s_openapi::api::core::v1 as core;
 
 use crate::api::{Endpoint, KeyRef};
 use crate::clock::Clock;
@@ -35,6 +36,13 @@ pub struct Secret {
 impl Secret {
     pub fn new(uid: String, version: String, data: BTreeMap<String, Vec<u8>>) -> Self {
         Self { uid, version, data, credentials: OnceLock::new() }
+    }
+}
+
+impl From<core::Secret> for Secret {
+    fn from(core::Secret { data, metadata, .. }: core::Secret) -> Self {
+        let data = data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect();
+        Self::new(metadata.uid.unwrap_or_default(), metadata.resource_version.unwrap_or_default(), data)
     }
 }
 

@@ -23,6 +23,10 @@ mod selector;
 mod step;
 mod time;
 
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+
 pub use action::*;
 pub use amount::*;
 pub use budget::*;
@@ -48,7 +52,7 @@ pub use time::*;
 /// Keeps an object until the hosts that depend on it are accounted for.
 pub const FINALIZER: &str = "rollgate.io/holds";
 
-pub type Strings = std::collections::BTreeMap<String, String>;
+pub type Strings = BTreeMap<String, String>;
 
 /// What the controller asks of every object's metadata.
 pub trait Lifecycle: kube::Resource {
@@ -74,6 +78,12 @@ pub trait Lifecycle: kube::Resource {
 }
 
 impl<K: kube::Resource> Lifecycle for K {}
+
+/// A ConfigMap's `data` and `binaryData`.
+pub fn entries_of(map: ConfigMap) -> BTreeMap<String, Vec<u8>> {
+    let binary = map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0));
+    binary.chain(map.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()))).collect()
+}
 
 /// The schema of a map of strings. The API server prices CEL rules by these bounds.
 fn strings<const ENTRIES: usize, const LENGTH: usize>(_: &mut schemars::SchemaGenerator) -> schemars::Schema {

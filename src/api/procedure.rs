@@ -2,7 +2,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Duration, Evidence, Probe, Selector, Step, StepPhase, one_probe};
+use super::{Duration, Evidence, KeyRef, Probe, Selector, Step, StepPhase, one_probe};
 
 /// How one host is maintained. Each phase may be empty.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -173,6 +173,11 @@ impl ProcedureSpec {
 
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.phases().into_iter().flat_map(|(_, steps)| steps)
+    }
+
+    /// The keys of ConfigMaps that its `file` steps take their content from.
+    pub fn config_map_keys(&self) -> impl Iterator<Item = &KeyRef> {
+        self.steps().filter_map(|step| step.file.as_ref()?.config_map_key_ref.as_ref())
     }
 
     /// Its targets are not members yet, so they are in no budget.

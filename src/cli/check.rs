@@ -4,7 +4,6 @@ use futures::StreamExt;
 use serde::Serialize;
 use serde_json::json;
 
-use super::cluster::Cluster;
 use super::output::{self, Screen, Tone};
 use super::words::ranges;
 use super::{Exit, Options, Outcome, live_fleet};
@@ -45,9 +44,9 @@ struct Examined<'a> {
 }
 
 pub async fn run(args: Args, options: &Options) -> Outcome {
-    let cluster = Cluster::connect(options).await?;
-    let fleet = live_fleet::fetch(&cluster, &args.fleet).await?;
-    let reach = live_fleet::reach(&cluster, &fleet, &fleet.secrets).await?;
+    let objects = options.objects().await?;
+    let fleet = live_fleet::fetch(&objects, &args.fleet).await?;
+    let reach = live_fleet::reach(&objects, &fleet, &fleet.secrets).await?;
     let auxiliaries = fleet.inventory.auxiliaries().iter().filter(|host| host.out_of_service.is_none());
     let everyone: Vec<_> = fleet.serving().chain(auxiliaries).collect();
 

@@ -11,11 +11,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 use super::Failure;
-use super::connect::Connection;
+use super::store::{self, Connection, Objects, Replica};
 use crate::clock::SystemClock;
-use crate::controller::kubernetes::Kubernetes;
-use crate::controller::kubernetes::leader::Election;
-use crate::controller::kubernetes::nodes::KubernetesNodes;
 use crate::controller::metrics::{self, Metrics};
 use crate::controller::{self, Seams};
 use crate::host::Network;
@@ -73,7 +70,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
 
 async fn serve(args: Args) -> Result<(), Failure> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let (client, _) = args.connection.open().await?;
+    let Objects { store, namespace: own, .. } = store::open(&args.connection, None).await?;
     let (ready, metrics) = (Arc::new(AtomicBool::new(false)), Arc::new(Metrics::default()));
     if let Some(address) = args.listen {
         let listener = TcpListener::bind(address)
@@ -82,32 +79,23 @@ async fn serve(args: Args) -> Result<(), Failure> {
         tokio::spawn(axum::serve(listener, endpoints(ready.clone(), metrics.clone())).into_future());
     }
 
-    let mut namespaces =
-        if args.namespace.is_empty() { vec![client.default_namespace().to_owned()] } else { args.namespace };
+    let mut namespaces = if args.namespace.is_empty() { vec![own] } else { args.namespace };
     namespaces.sort();
     namespaces.dedup();
     let namespaces = (!args.all_namespaces).then_some(namespaces);
     let served = namespaces.as_ref().map_or_else(|| "*".into(), |names| names.join(","));
     let instance = instance_name();
     // Controllers that serve different namespaces are not each other's replicas.
-    let lease = format!("rollgate-{}", digest(served.as_bytes(), 10));
-    let mut election = args.leader_elect.then(|| Election::new(client.clone(), lease, instance.clone()));
+    let lease = args.leader_elect.then(|| format!("rollgate-{}", digest(served.as_bytes(), 10)));
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespaces = served, instance, "starting");
 
-    let nodes = Arc::new(KubernetesNodes { client: client.clone(), own_pod: args.pod });
-    let store = Arc::new(Kubernetes { client, namespaces, instance });
+    let nodes = store.nodes(args.pod);
+    let (store, mut election) = store.for_controller(Replica { instance, namespaces, lease });
     let set_ready = || ready.store(true, Ordering::Relaxed);
     let control = || {
-        controller::run(
-            Seams {
-                store: store.clone(),
-                transport: Arc::new(Network::default()),
-                nodes: nodes.clone(),
-                clock: Arc::new(SystemClock),
-            },
-            metrics.clone(),
-            set_ready,
-        )
+        let (transport, clock) = (Arc::new(Network::default()), Arc::new(SystemClock));
+        let seams = Seams { store: store.clone(), transport, nodes: nodes.clone(), clock };
+        controller::run(seams, metrics.clone(), set_ready)
     };
     let lead = async {
         let Some(election) = &mut election else { return control().await };

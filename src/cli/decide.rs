@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::cluster::Cluster;
+use super::store::Objects;
 use super::view::advice::objection;
 use super::watch::watch;
 use super::{Exit, Failure, Options, Outcome, edits, output};
@@ -60,12 +60,12 @@ pub async fn run(action: Choice, args: Args, options: &Options) -> Outcome {
 
 /// `refresh_plan` is `None` where the person has not said.
 async fn decide(action: Choice, refresh_plan: Option<bool>, args: Args, options: &Options) -> Outcome {
-    let cluster = Cluster::connect(options).await?;
+    let objects = options.objects().await?;
     // Chosen once, so that a halt which is raised while the write is repeated is not answered unseen.
-    let seen = cluster.get::<RollingOperation>(&args.name).await?;
+    let seen = objects.get::<RollingOperation>(&args.name).await?;
     let halts = choose(&seen, action, &args, options)?;
     if refresh_plan.is_none() {
-        mind_edits(&seen, action, &cluster).await?;
+        mind_edits(&seen, action, &objects).await?;
     }
     let refresh_plan = refresh_plan.unwrap_or_default();
     let answer =
@@ -84,7 +84,7 @@ async fn decide(action: Choice, refresh_plan: Option<bool>, args: Args, options:
         let kept = earlier[earlier.len().saturating_sub(KEPT_DECISIONS)..].iter().copied();
         Ok(json!({"spec": {"decisions": kept.chain(&answers).collect::<Vec<_>>()}}))
     };
-    let written = cluster.edit(&args.name, add).await?;
+    let written = objects.edit(&args.name, add).await?;
     let refusal = |it: &RollingOperation| {
         objection(it).filter(|why| why.split(' ').any(|word| is_answered(&word.into()))).map(String::from)
     };
@@ -93,7 +93,7 @@ async fn decide(action: Choice, refresh_plan: Option<bool>, args: Args, options:
             && (still_open(it) == 0 || refusal(it).is_some())
     };
     let judged =
-        cluster.wait_for(&written, PATIENCE, |operation| is_judged(&operation).then_some(operation)).await;
+        objects.wait_for(&written, PATIENCE, |operation| is_judged(&operation).then_some(operation)).await;
     if let Some(why) = judged.as_ref().filter(|it| still_open(it) > 0).and_then(refusal) {
         // Left in place, it would take effect by itself as soon as the objection went away.
         let withdraw = |operation: &RollingOperation| {
@@ -107,7 +107,7 @@ async fn decide(action: Choice, refresh_plan: Option<bool>, args: Args, options:
                 .collect();
             Ok(json!({"spec": {"decisions": kept}}))
         };
-        cluster.edit(&args.name, withdraw).await?;
+        objects.edit(&args.name, withdraw).await?;
         return Err(format!("{why}; it has been withdrawn").into());
     }
 
@@ -121,14 +121,14 @@ async fn decide(action: Choice, refresh_plan: Option<bool>, args: Args, options:
             listed(halts.iter().map(|halt| title(halt)))
         ))?;
     }
-    if args.watch { watch(written, &cluster, false, options).await } else { Ok(Exit::Success) }
+    if args.watch { watch(written, &objects, false, options).await } else { Ok(Exit::Success) }
 }
 
 /// Whoever has mended a Procedure expects the mended one to run.
-async fn mind_edits(operation: &RollingOperation, action: Choice, cluster: &Cluster) -> Result<(), Failure> {
+async fn mind_edits(operation: &RollingOperation, action: Choice, objects: &Objects) -> Result<(), Failure> {
     // Whoever may answer a halt need not be allowed to read anything else.
-    let edited = edits::since_plan(operation, cluster).await.unwrap_or_else(|why| {
-        output::note(format_args!("warning: its plan may be out of date: {why}"));
+    let edited = edits::since_plan(operation, objects).await.unwrap_or_else(|why| {
+        output::warn(format_args!("its plan may be out of date: {why}"));
         Vec::new()
     });
     if edited.is_empty() {
@@ -141,7 +141,7 @@ async fn mind_edits(operation: &RollingOperation, action: Choice, cluster: &Clus
         )
         .into());
     }
-    output::note(format_args!("warning: {news}; it goes on with that plan"));
+    output::warn(format_args!("{news}; it goes on with that plan"));
     Ok(())
 }
 

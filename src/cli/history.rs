@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use kube::api::ListParams;
+use itertools::Itertools;
 use serde::Serialize;
 
-use super::Failure;
-use super::cluster::Cluster;
+use super::store::Objects;
+use super::{Failure, output};
 use crate::api::{
     FrozenPlan, HoldState, HostFleet, HostState, Lifecycle, OPERATION_ID_LABEL, OperationRecord,
     RollingOperation, StepPhase, StepResult, StepStatus, TargetGroup,
@@ -20,8 +20,6 @@ pub struct History {
     pub steps: Vec<StepStatus>,
     /// The hosts that it has left held.
     pub abandoned: Vec<String>,
-    /// What could not be read, and so is not shown.
-    pub gaps: Vec<String>,
 }
 
 /// One target's turn.
@@ -48,57 +46,47 @@ pub enum Standing {
 }
 
 impl History {
-    /// The records are read after the operation: a step is in one before it leaves the status.
-    pub async fn of(operation: RollingOperation, cluster: &Cluster) -> Result<Self, Failure> {
-        let (status, mut gaps) = (operation.state(), Vec::new());
+    /// Warns of what cannot be read, and so is not shown. The records are read after the operation: a step is in
+    /// one before it leaves the status.
+    pub async fn of(operation: RollingOperation, objects: &Objects) -> Result<Self, Failure> {
+        let status = operation.state();
         let label =
             format!("{OPERATION_ID_LABEL}={}", status.operation_id.as_deref().unwrap_or(operation.id()));
-        let mut records = cluster
-            .ask(cluster.api::<OperationRecord>().list(&ListParams::default().labels(&label)))
-            .await?
-            .items;
+        let mut records = objects.list::<OperationRecord>(Some(&label)).await?;
         records.sort_by_key(|record| record.spec.sequence);
         let is_stored = |number: &u32| {
             records.iter().any(|record| record.spec.sequence == Some(*number))
                 || status.steps.iter().any(|step| step.record == Some(*number))
         };
         let lost = (1..=status.cursor.records).filter(|number| !is_stored(number)).count();
-        gaps.extend((lost > 0).then(|| {
-            format!("{lost} of its OperationRecords have been deleted, so older steps are missing")
-        }));
+        if lost > 0 {
+            output::warn(format!(
+                "{lost} of its OperationRecords have been deleted, so older steps are missing"
+            ));
+        }
 
         let hash = status.plan.as_ref().map(|plan| &plan.hash);
-        let plan = records
-            .iter_mut()
-            .filter_map(|record| record.spec.plan.take())
-            .find(|plan| Some(&plan.hash) == hash);
-        gaps.extend(
-            (hash.is_some() && plan.is_none())
-                .then(|| "its plan has been deleted, so its hosts cannot be listed".into()),
-        );
+        let mut plans = records.iter_mut().filter_map(|record| record.spec.plan.take());
+        let plan = plans.find(|plan| Some(&plan.hash) == hash);
+        if hash.is_some() && plan.is_none() {
+            output::warn("its plan has been deleted, so its hosts cannot be listed");
+        }
 
         let mut seen = BTreeSet::new();
-        let mut steps: Vec<_> =
-            records.into_iter().flat_map(|record| record.spec.steps).chain(status.steps.clone()).collect();
-        steps.retain(|step| {
-            seen.insert((
-                step.host.clone(),
-                step.place.clone(),
-                step.attempt,
-                step.started_at,
-                step.ran_on.clone(),
-            ))
-        });
-        steps.sort_by_key(|step| step.started_at);
+        let is_new = |it: &StepStatus| {
+            seen.insert((it.host.clone(), it.place.clone(), it.attempt, it.started_at, it.ran_on.clone()))
+        };
+        let stored = records.into_iter().flat_map(|record| record.spec.steps).chain(status.steps.clone());
+        let steps = stored.filter(is_new).sorted_by_key(|step| step.started_at).collect();
 
-        let fleet = cluster.find::<HostFleet>(&operation.spec.fleet).await.unwrap_or_else(|why| {
-            gaps.push(format!("which hosts are still held is unknown: {why}"));
+        let fleet = objects.find::<HostFleet>(&operation.spec.fleet).await.unwrap_or_else(|why| {
+            output::warn(format_args!("which hosts are still held is unknown: {why}"));
             None
         });
         let holds = fleet.and_then(|fleet| fleet.status).into_iter().flat_map(|status| status.holds);
         let left = holds
             .filter(|hold| hold.state == HoldState::Abandoned && hold.owner.operation_uid == operation.id());
-        Ok(Self { abandoned: left.map(|hold| hold.host).collect(), operation, plan, steps, gaps })
+        Ok(Self { abandoned: left.map(|hold| hold.host).collect(), operation, plan, steps })
     }
 
     /// In the order of the plan.
@@ -135,25 +123,22 @@ impl History {
         let is_change = |phase| matches!(phase, StepPhase::Restart | StepPhase::Rollback);
         let last_change = ran.iter().rfind(|step| is_change(step.place.phase) && step.place.name != CHECKS);
         let has_restart = self.plan.as_ref().is_some_and(|plan| !plan.procedure.restart.is_empty());
-        match ran.last() {
-            None if group.unchanged || !steps.is_empty() => Standing::Unchanged,
-            None => Standing::Skipped,
-            Some(last)
-                if !matches!(last.result, StepResult::Ok | StepResult::Changed) && !self.is_ignored(last) =>
-            {
-                Standing::Failed
-            }
-            Some(last) if last.place.phase == StepPhase::Prepare => Standing::Unchanged,
-            Some(last) if last.place.phase != StepPhase::Postcheck || last.place.name != CHECKS => {
-                Standing::Failed
-            }
-            Some(_) if last_change.is_some_and(|step| step.place.phase == StepPhase::Rollback) => {
-                Standing::RolledBack
-            }
-            Some(_) if self.operation.is_cancelled() && has_restart && last_change.is_none() => {
+        let Some(last) = ran.last() else {
+            return if group.unchanged || !steps.is_empty() {
+                Standing::Unchanged
+            } else {
                 Standing::Skipped
+            };
+        };
+        let has_passed = matches!(last.result, StepResult::Ok | StepResult::Changed) || self.is_ignored(last);
+        match (last.place.phase, last_change) {
+            (StepPhase::Prepare, _) if has_passed => Standing::Unchanged,
+            (phase, _) if !has_passed || phase != StepPhase::Postcheck || last.place.name != CHECKS => {
+                Standing::Failed
             }
-            Some(_) => Standing::Done,
+            (_, Some(change)) if change.place.phase == StepPhase::Rollback => Standing::RolledBack,
+            (_, None) if self.operation.is_cancelled() && has_restart => Standing::Skipped,
+            _ => Standing::Done,
         }
     }
 }

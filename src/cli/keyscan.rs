@@ -4,7 +4,6 @@ use std::sync::Arc;
 use futures::StreamExt;
 use serde_json::json;
 
-use super::cluster::Cluster;
 use super::manifest::{Files, Manifests};
 use super::{Exit, Failure, Options, Outcome, live_fleet, output};
 use crate::api::{Endpoint, HostFleet, Jump};
@@ -27,11 +26,11 @@ pub struct Args {
 pub async fn run(args: Args, options: &Options) -> Outcome {
     let fleet = if args.filename.is_empty() {
         let name = args.fleet.as_deref().unwrap_or("default");
-        live_fleet::fetch(&Cluster::connect(options).await?, name).await?
+        live_fleet::fetch(&options.objects().await?, name).await?
     } else {
         let object = from_files(args, options)?;
         let nodes = match object.spec.nodes {
-            Some(_) => live_fleet::nodes(&Cluster::connect(options).await?, &object).await?,
+            Some(_) => live_fleet::nodes(&options.objects().await?, &object).await?,
             None => Vec::new(),
         };
         live_fleet::validated(&object, &nodes)?
@@ -82,7 +81,7 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
 /// The login key is never offered to a jump host that `known_hosts` does not vouch for.
 async fn through_jump(fleet: &Arc<Fleet>, options: &Options) -> Result<Scanner, Failure> {
     let needs = fleet.secrets.iter().filter(|need| need.usage == Usage::Ssh);
-    let reach = live_fleet::reach(&Cluster::connect(options).await?, fleet, needs).await?;
+    let reach = live_fleet::reach(&options.objects().await?, fleet, needs).await?;
     let machine = reach.machine(&Endpoint::default(), None)?;
     Ok(Scanner::through(&machine.jump.ok_or("the fleet has no jump host")?, &machine.credentials).await?)
 }

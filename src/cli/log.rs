@@ -1,6 +1,5 @@
 use std::collections::BTreeSet;
 
-use super::cluster::Cluster;
 use super::history::History;
 use super::output::{self, Screen, Tone};
 use super::view::step_row;
@@ -21,9 +20,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, options: &Options) -> Outcome {
-    let cluster = Cluster::connect(options).await?;
-    let history = History::of(cluster.get(&args.name).await?, &cluster).await?;
-    history.gaps.iter().for_each(|gap| output::note(format_args!("warning: {gap}")));
+    let objects = options.objects().await?;
+    let history = History::of(objects.get(&args.name).await?, &objects).await?;
     vet(&args, &history)?;
 
     let picks = |wanted: &[String], names: &[&String]| {

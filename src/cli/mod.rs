@@ -14,13 +14,12 @@ mod status;
 mod steer;
 mod watch;
 
-mod cluster;
-mod connect;
 mod edits;
 mod history;
 mod live_fleet;
 mod manifest;
 mod output;
+mod store;
 mod view;
 mod words;
 
@@ -28,8 +27,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
-use self::connect::Connection;
 use self::steer::Steer;
+use self::store::{Connection, Objects};
 use crate::api::Choice;
 
 /// Safe rolling maintenance of bare-metal clusters.
@@ -178,9 +177,13 @@ impl Options {
         self.output == Format::Json
     }
 
+    async fn objects(&self) -> Result<Objects, Failure> {
+        store::open(&self.connection, self.namespace.as_deref()).await
+    }
+
     /// A manifest may name a namespace that the command line does not.
-    fn pointing_at(&self, cluster: &cluster::Cluster) -> Self {
-        let other = Some(cluster.namespace.clone()).filter(|name| name != cluster.client.default_namespace());
+    fn pointing_at(&self, objects: &Objects) -> Self {
+        let other = Some(objects.namespace.clone()).filter(|name| *name != objects.default_namespace);
         Self { namespace: self.namespace.clone().or(other), ..self.clone() }
     }
 

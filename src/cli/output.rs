@@ -32,6 +32,10 @@ pub fn note(text: impl Display) {
     writeln!(stderr(), "{}", harmless(&text.to_string())).ok();
 }
 
+pub fn warn(text: impl Display) {
+    note(format_args!("warning: {text}"));
+}
+
 /// Hosts and files supply much of what is shown, and must not be able to steer the terminal.
 pub fn harmless(text: &str) -> String {
     text.replace('\t', "    ").replace(|c: char| c.is_control() && c != '\n', "")

@@ -1,6 +1,5 @@
 use serde_json::json;
 
-use super::cluster::Cluster;
 use super::words::now;
 use super::{Exit, Failure, Options, Outcome, output};
 use crate::api::{Duration, Hold, HoldState, HostFleet, Release};
@@ -27,15 +26,15 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, options: &Options) -> Outcome {
-    let cluster = Cluster::connect(options).await?;
-    let seen = cluster.get::<HostFleet>(&args.fleet).await?;
+    let objects = options.objects().await?;
+    let seen = objects.get::<HostFleet>(&args.fleet).await?;
     let request = request(&seen, &args, options)?;
     let add = |fleet: &HostFleet| {
         let others: Vec<_> = fleet.spec.releases.iter().filter(|other| other.host != request.host).collect();
         let kept = others[others.len().saturating_sub(KEPT_RELEASES)..].iter().copied();
         Ok(json!({"spec": {"releases": kept.chain([&request]).collect::<Vec<_>>()}}))
     };
-    let written = cluster.edit(&args.fleet, add).await?;
+    let written = objects.edit(&args.fleet, add).await?;
 
     let mut latest = "no controller has taken it up yet".to_owned();
     let ended = |fleet: HostFleet| {
@@ -47,7 +46,7 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
         latest.clone_from(&progress.message);
         progress.failed.then(|| Err(progress.message.replace("change the entry", "run this command again")))
     };
-    let outcome = cluster.wait_for(&written, args.timeout.std(), ended).await;
+    let outcome = objects.wait_for(&written, args.timeout.std(), ended).await;
     let (host, is_released) = (&args.host, outcome == Some(Ok(())));
     let message = match outcome {
         Some(Ok(())) => format!("{host} is healthy, and is released."),

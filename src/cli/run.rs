@@ -1,18 +1,13 @@
-use kube::api::{Patch, PatchParams};
-use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
-use kube::{Api, ResourceExt};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::cluster::Cluster;
 use super::manifest::{Document, Files, Manifests};
 use super::plan::Review;
+use super::store::{Kind, Objects};
 use super::watch::{json_line, watch};
 use super::words::{now, span};
 use super::{Exit, Failure, Options, Outcome, output};
 use crate::api::{Lifecycle, Phase, RollingOperation, Time};
 
-/// Not the decisions' manager: an apply drops whatever its own manager had set and the file lacks.
-const FIELD_MANAGER: &str = "rollgate-run";
 /// An operation freezes what it finds, so it comes last.
 const APPLIED: [&str; 5] = ["Secret", "ConfigMap", "HostFleet", "Procedure", "RollingOperation"];
 
@@ -26,38 +21,34 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, options: &Options) -> Outcome {
-    let cluster = Cluster::connect(options).await?;
-    let manifests = Manifests::read(&args.files, &cluster.namespace)?;
+    let objects = options.objects().await?;
+    let manifests = Manifests::read(&args.files, &objects.namespace)?;
     let documents: Vec<_> = APPLIED.iter().flat_map(|kind| manifests.of_kind(kind)).collect();
-    if let Some(stray) =
-        documents.iter().find(|it| options.namespace.as_ref().is_some_and(|given| *given != it.namespace))
-    {
-        let (title, namespace) = (stray.title(), &stray.namespace);
-        return Err(
-            format!("{title} is in namespace {namespace:?}, which is not the one given with -n").into()
-        );
+    let is_stray = |it: &&&Document| options.namespace.as_ref().is_some_and(|given| *given != it.namespace);
+    if let Some(stray) = documents.iter().find(is_stray) {
+        let place = format!("{} is in namespace {:?}", stray.title(), stray.namespace);
+        return Err(format!("{place}, which is not the one given with -n").into());
     }
-    let review = Review::of(&manifests, Some(&cluster)).await?;
-    if !review.tell_findings() {
+    if !Review::of(&manifests, Some(&objects)).await.tell_findings() {
         return Err("nothing was applied".into());
     }
     if manifests.of_kind("RollingOperation").next().is_none() {
         return Err("these files have no RollingOperation to run, and nothing was applied".into());
     }
     for other in manifests.documents.iter().filter(|it| !APPLIED.iter().any(|kind| it.is(kind))) {
-        output::note(format_args!("warning: {} is not applied; use kubectl for it", other.title()));
+        output::warn(format_args!("{} is not applied; use kubectl for it", other.title()));
     }
 
     // A rehearsal first, so that a refusal leaves nothing half applied.
     for document in &documents {
-        apply(document, &cluster, true).await?;
+        apply(document, &objects, true).await?;
     }
     let mut operations = Vec::new();
     for document in documents {
-        let object = apply(document, &cluster, false).await?;
+        let object = apply(document, &objects, false).await?;
         output::note(format_args!("{} is applied.", document.title()));
         if document.is("RollingOperation") {
-            let operation = object.try_parse::<RollingOperation>()?;
+            let operation = serde_json::from_value::<RollingOperation>(object)?;
             if operation.spec.dry_run && operation.state().phase == Phase::Planned {
                 output::note(
                     "It had its dry run before, and its verdict may be from then. For a new one, delete it first.",
@@ -66,30 +57,31 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
             operations.push(operation);
         }
     }
-    watch_in_turn(operations, &cluster, args.follow, options).await
+    watch_in_turn(operations, &objects, args.follow, options).await
 }
 
 /// Each after those that it depends on, up to the first that does not succeed.
 async fn watch_in_turn(
     mut left: Vec<RollingOperation>,
-    cluster: &Cluster,
+    objects: &Objects,
     follow: bool,
     options: &Options,
 ) -> Outcome {
     while !left.is_empty() {
-        let is_free =
-            |it: &RollingOperation| !left.iter().any(|other| it.spec.depends_on.contains(&other.name_any()));
+        let is_free = |it: &RollingOperation| {
+            !left.iter().any(|other| it.spec.depends_on.contains(&other.name().into()))
+        };
         let operation = left.remove(left.iter().position(is_free).unwrap_or_default());
-        let cluster = cluster.within(&operation.namespace().unwrap_or_default());
-        let options = options.pointing_at(&cluster);
+        let objects = objects.within(operation.metadata.namespace.as_deref().unwrap_or_default());
+        let options = options.pointing_at(&objects);
         let exit = match operation.state().finished_at {
             Some(time) => tell_past(&operation, time, &options)?,
-            None => watch(operation, &cluster, follow, &options).await?,
+            None => watch(operation, &objects, follow, &options).await?,
         };
         if exit != Exit::Success {
-            left.iter().for_each(|other| {
-                output::note(format_args!("{} is applied too, and is not being watched.", other.name()))
-            });
+            for other in &left {
+                output::note(format_args!("{} is applied too, and is not being watched.", other.name()));
+            }
             return Ok(exit);
         }
     }
@@ -116,19 +108,15 @@ fn tell_past(operation: &RollingOperation, ended: Time, options: &Options) -> Ou
     Ok(if status.phase == Phase::Succeeded { Exit::Success } else { Exit::Trouble })
 }
 
-async fn apply(document: &Document, cluster: &Cluster, dry_run: bool) -> Result<DynamicObject, Failure> {
+async fn apply(document: &Document, objects: &Objects, dry_run: bool) -> Result<Value, Failure> {
     let mut object = document.written.clone();
-    let version = object["apiVersion"].as_str().unwrap_or_default();
-    let (group, version) = version.split_once('/').unwrap_or(("", version));
-    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, &document.kind));
-    let api = Api::<DynamicObject>::namespaced_with(cluster.client.clone(), &document.namespace, &resource);
     // What `kubectl get -o yaml` adds cannot be applied.
     for field in ["managedFields", "resourceVersion", "uid"] {
         object["metadata"].as_object_mut().and_then(|metadata| metadata.remove(field));
     }
     object["status"] = json!(null);
     crate::api::drop_nulls(&mut object);
-    let params = PatchParams { dry_run, ..PatchParams::apply(FIELD_MANAGER).force().validation_strict() };
-    let applied = cluster.ask(api.patch(&document.name, &params, &Patch::Apply(&object))).await;
+    let kind = Kind { name: document.kind.clone(), namespace: document.namespace.clone() };
+    let applied = objects.store.apply(&kind, &document.name, &object, dry_run).await;
     applied.map_err(|why| format!("{} cannot be applied: {why}", document.title()).into())
 }

@@ -1,6 +1,5 @@
 use serde_json::{Value, json};
 
-use super::cluster::Cluster;
 use super::history::History;
 use super::output::{self, Screen};
 use super::view::advice::Adviser;
@@ -19,9 +18,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, options: &Options) -> Outcome {
-    let cluster = Cluster::connect(options).await?;
-    let history = History::of(cluster.get(&args.name).await?, &cluster).await?;
-    history.gaps.iter().for_each(|gap| output::note(format_args!("warning: {gap}")));
+    let objects = options.objects().await?;
+    let history = History::of(objects.get(&args.name).await?, &objects).await?;
     if options.wants_json() {
         output::json(&as_json(&history))?;
         return Ok(Exit::Success);

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::cluster::Cluster;
 use super::watch::watch;
 use super::{Exit, Options, Outcome, output};
 use crate::api::{OnCancel, RollingOperation};
@@ -43,7 +42,7 @@ pub async fn cancel(args: CancelArgs, options: &Options) -> Outcome {
 }
 
 pub async fn run(steer: Steer, args: Args, options: &Options) -> Outcome {
-    let cluster = Cluster::connect(options).await?;
+    let objects = options.objects().await?;
     let name = &args.name;
     let change = |operation: &RollingOperation| match steer {
         _ if operation.is_finished() => {
@@ -54,7 +53,7 @@ pub async fn run(steer: Steer, args: Args, options: &Options) -> Outcome {
         }
         _ => Ok(json!({"spec": steer.spec(), "metadata": {"annotations": {REASON_ANNOTATION: args.reason}}})),
     };
-    let written = cluster.edit(name, change).await?;
+    let written = objects.edit(name, change).await?;
     let effect = match (steer, written.spec.on_cancel) {
         (Steer::Suspend, _) => "is suspended: no new host starts, and those that have started finish",
         (Steer::Unsuspend, _) => "may start hosts again",
@@ -71,7 +70,7 @@ pub async fn run(steer: Steer, args: Args, options: &Options) -> Outcome {
         format!("{name} {effect}.")
     };
     output::lines(&[said])?;
-    if args.watch { watch(written, &cluster, false, options).await } else { Ok(Exit::Success) }
+    if args.watch { watch(written, &objects, false, options).await } else { Ok(Exit::Success) }
 }
 
 impl Steer {

@@ -5,9 +5,9 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
-use super::cluster::{Cluster, Trouble};
 use super::history::History;
 use super::output::{self, Screen, Tone};
+use super::store::{Objects, Trouble};
 use super::view::advice::{Adviser, NO_CONTROLLER, objection};
 use super::view::estimate::Estimate;
 use super::view::frame::frame;
@@ -31,18 +31,18 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, options: &Options) -> Outcome {
-    let cluster = Cluster::connect(options).await?;
-    watch(cluster.get(&args.name).await?, &cluster, args.follow, options).await
+    let objects = options.objects().await?;
+    watch(objects.get(&args.name).await?, &objects, args.follow, options).await
 }
 
 pub async fn watch(
     operation: RollingOperation,
-    cluster: &Cluster,
+    objects: &Objects,
     follow: bool,
     options: &Options,
 ) -> Outcome {
     let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut versions = cluster.follow(&operation);
+    let mut versions = objects.follow(&operation);
     let mut ticks = interval(REDRAW);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut watcher = Watcher::new(operation, options);
@@ -83,8 +83,7 @@ pub async fn watch(
     };
     watcher.erase()?;
     if !options.wants_json() {
-        let history = History::of(watcher.operation, cluster).await?;
-        history.gaps.iter().for_each(|gap| output::note(format_args!("warning: {gap}")));
+        let history = History::of(watcher.operation, objects).await?;
         output::print("\n")?;
         output::lines(&status::report(
             &history,

@@ -3,14 +3,12 @@
 use crate::api::{Duration, Time};
 
 /// `did you mean ...?`, if one of `known` is near enough to `typed`.
-pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+pub fn did_you_mean(typed: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
     let fold = |text: &str| text.to_lowercase().replace(['_', '-'], "");
     let typed = fold(typed);
-    let (distance, nearest) = known
-        .into_iter()
-        .map(|name| (strsim::osa_distance(&typed, &fold(name)), name))
-        .min_by_key(|it| it.0)?;
-    (distance <= (typed.len() / 3).clamp(1, 3)).then(|| format!("did you mean `{nearest}`?"))
+    let measured = known.into_iter().map(|name| (strsim::osa_distance(&typed, &fold(name.as_ref())), name));
+    let (distance, nearest) = measured.min_by_key(|(distance, _)| *distance)?;
+    (distance <= (typed.len() / 3).clamp(1, 3)).then(|| format!("did you mean `{}`?", nearest.as_ref()))
 }
 
 /// `word`, as a shell must be given it.

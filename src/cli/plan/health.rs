@@ -2,7 +2,7 @@
 
 use super::review::{Planned, ReviewedFleet};
 use crate::api::{Hold, HostFleet, UnhealthyTargets};
-use crate::cli::cluster::Cluster;
+use crate::cli::store::Objects;
 use crate::cli::words::now;
 use crate::cli::{Failure, live_fleet};
 use crate::engine::Sweep;
@@ -14,11 +14,11 @@ pub struct Today {
 }
 
 impl Today {
-    pub async fn of(reviewed: &ReviewedFleet, cluster: &Cluster) -> Result<Self, Failure> {
-        let stored = cluster.find::<HostFleet>(&reviewed.name).await?;
+    pub async fn of(reviewed: &ReviewedFleet, objects: &Objects) -> Result<Self, Failure> {
+        let stored = objects.find::<HostFleet>(&reviewed.name).await?;
         let mut needs = reviewed.fleet.secrets.clone();
         needs.extend(reviewed.plans.iter().flat_map(|planned| procedure_secrets(planned.plan.procedure())));
-        let sweep = live_fleet::look(&live_fleet::reach(cluster, &reviewed.fleet, &needs).await?).await;
+        let sweep = live_fleet::look(&live_fleet::reach(objects, &reviewed.fleet, &needs).await?).await;
         Ok(Self { sweep, holds: stored.and_then(|fleet| fleet.status).unwrap_or_default().holds })
     }
 

@@ -11,7 +11,6 @@ mod text;
 use serde_json::json;
 
 pub use self::review::Review;
-use super::cluster::Cluster;
 use super::manifest::{Files, Manifests};
 use super::output::{self, Screen};
 use super::words::{count, did_you_mean};
@@ -33,13 +32,13 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, options: &Options) -> Outcome {
-    let cluster = if args.live { Some(Cluster::connect(options).await?) } else { None };
-    let namespace = cluster.as_ref().map(|cluster| &cluster.namespace).or(options.namespace.as_ref());
+    let objects = if args.live { Some(options.objects().await?) } else { None };
+    let namespace = objects.as_ref().map(|objects| &objects.namespace).or(options.namespace.as_ref());
     let manifests = Manifests::read(&args.files, namespace.map_or("default", String::as_str))?;
     if manifests.errors.is_empty() && !manifests.documents.iter().any(|document| document.is_ours) {
         return Err("these files have no HostFleet, Procedure or RollingOperation".into());
     }
-    let mut review = Review::of(&manifests, cluster.as_ref()).await?;
+    let mut review = Review::of(&manifests, objects.as_ref()).await;
     if let Some(failure) = review.failed_lookups.pop() {
         return Err(failure);
     }
@@ -54,17 +53,14 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
 
     let (mut fleets, mut operations) = (Vec::new(), Vec::new());
     for reviewed in &review.fleets {
-        let today = match &cluster {
-            Some(cluster) => Some(health::Today::of(reviewed, &cluster.within(&reviewed.namespace)).await?),
+        let today = match &objects {
+            Some(objects) => Some(health::Today::of(reviewed, &objects.within(&reviewed.namespace)).await?),
             None => None,
         };
         fleets.push(outline::of_fleet(reviewed, today.as_ref(), &args.host));
-        operations.extend(
-            reviewed
-                .plans
-                .iter()
-                .map(|planned| outline::of_operation(planned, &reviewed.fleet, today.as_ref(), &args.host)),
-        );
+        for planned in &reviewed.plans {
+            operations.push(outline::of_operation(planned, &reviewed.fleet, today.as_ref(), &args.host));
+        }
     }
 
     if options.wants_json() {

@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 
 use super::respelling::respelling;
 use crate::api::{HostFleet, Procedure, ProcedureSpec, RollingOperation, Strings};
-use crate::cli::cluster::Cluster;
 use crate::cli::manifest::{Document, Finding, Manifests, locate};
+use crate::cli::store::Objects;
 use crate::cli::{Failure, output};
 use crate::plan::{
     Draft, Fleet, Inventory, Plan, SecretNeed, WINDOWS, Windows, Within, procedure_secrets, resolve_params,
@@ -44,16 +44,16 @@ pub struct Planned {
 
 pub(super) struct Reviewer<'a> {
     pub manifests: &'a Manifests,
-    pub cluster: Option<&'a Cluster>,
+    pub objects: Option<&'a Objects>,
     pub review: Review,
 }
 
 impl Review {
     /// With a cluster, what the files refer to and lack is read from there.
-    pub async fn of(manifests: &Manifests, cluster: Option<&Cluster>) -> Result<Self, Failure> {
+    pub async fn of(manifests: &Manifests, objects: Option<&Objects>) -> Self {
         let (errors, warnings) = (manifests.errors.clone(), manifests.warnings.clone());
         let mut reviewer =
-            Reviewer { manifests, cluster, review: Self { errors, warnings, ..Self::default() } };
+            Reviewer { manifests, objects, review: Self { errors, warnings, ..Self::default() } };
         for document in manifests.of_kind("HostFleet") {
             if let Some(object) = reviewer.typed(document) {
                 reviewer.add_fleet(&object, document, &document.name).await;
@@ -79,15 +79,15 @@ impl Review {
         );
         review.errors.sort_by_key(|error| (error.file.clone(), error.line, error.message.clone()));
         review.errors.dedup();
-        Ok(review)
+        review
     }
 
     /// Prints the warnings and errors, and says whether the files are valid.
     pub fn tell_findings(&self) -> bool {
         for (severity, findings) in [("warning", &self.warnings), ("error", &self.errors)] {
-            findings
-                .iter()
-                .for_each(|finding| output::note(format_args!("{}\n", finding.describe(severity))));
+            for finding in findings {
+                output::note(format_args!("{}\n", finding.describe(severity)));
+            }
         }
         self.errors.is_empty()
     }
@@ -144,12 +144,8 @@ impl Reviewer<'_> {
         {
             return self.blame(&suspects, &why, None, procedure);
         }
-        let at = match self
-            .review
-            .fleets
-            .iter()
-            .position(|it| (&it.name, &it.namespace) == (&spec.fleet, namespace))
-        {
+        let is_its_fleet = |it: &ReviewedFleet| it.name == spec.fleet && it.namespace == *namespace;
+        let at = match self.review.fleets.iter().position(is_its_fleet) {
             Some(at) => at,
             None if manifests.find("HostFleet", namespace, &spec.fleet).is_some() => return None,
             None => {
@@ -196,36 +192,29 @@ impl Reviewer<'_> {
                 document.stored.iter().filter_map(|stored| stored["spec"]["dependsOn"].as_array()).flatten();
             for name in names.filter_map(|name| name.as_str()).filter(|name| visited.insert(*name)) {
                 let chain = format!("{chain} -> {name}");
-                match self.manifests.find("RollingOperation", &start.namespace, name) {
-                    _ if name == start.name => {
-                        self.review.errors.push(
-                            start.finding("/spec/dependsOn", format!("dependsOn has a cycle: {chain}")),
-                        );
-                    }
-                    Some(next) => chains.push((next, chain)),
-                    None => drop(
-                        self.review
-                            .unchecked
-                            .insert(format!("RollingOperation {name:?}, which is depended on")),
-                    ),
+                if name == start.name {
+                    let cycle = format!("dependsOn has a cycle: {chain}");
+                    self.review.errors.push(start.finding("/spec/dependsOn", cycle));
+                } else if let Some(next) = self.manifests.find("RollingOperation", &start.namespace, name) {
+                    chains.push((next, chain));
+                } else {
+                    self.review.unchecked.insert(format!("RollingOperation {name:?}, which is depended on"));
                 }
             }
         }
     }
 
     fn note_secrets(&mut self, needs: &BTreeSet<SecretNeed>) {
-        let unread = needs.iter().filter(|_| self.cluster.is_none());
+        let unread = needs.iter().filter(|_| self.objects.is_none());
         self.review.unchecked.extend(unread.map(|need| format!("Secret {:?}, and what it holds", need.name)));
     }
 
     /// `None` for one that has been refused.
     pub fn typed<K: DeserializeOwned>(&mut self, document: &Document) -> Option<K> {
-        match serde_json::from_value(document.stored.clone()?) {
-            Ok(object) => Some(object),
-            Err(error) => {
-                self.refuse(document.finding("/spec", format!("the controller could not read it: {error}")))
-            }
-        }
+        let unreadable =
+            |error| document.finding("/spec", format!("the controller could not read it: {error}"));
+        serde_json::from_value(document.stored.clone()?)
+            .map_or_else(|error| self.refuse(unreadable(error)), Some)
     }
 
     pub fn refuse<T>(&mut self, finding: Finding) -> Option<T> {

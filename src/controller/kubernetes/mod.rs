@@ -25,7 +25,7 @@ use serde_json::{Value, json};
 use super::store::{Change, Key, Kind, Store, StoreError};
 use crate::api::{
     FINALIZER, FleetStatus, HostFleet, OperationRecord, OperationStatus, Procedure, RollingOperation, Time,
-    drop_nulls,
+    drop_nulls, entries_of,
 };
 use crate::engine::Event;
 use crate::plan::head;
@@ -74,7 +74,7 @@ impl Store for Kubernetes {
     }
 
     async fn secret(&self, namespace: &str, name: &str) -> Result<Option<Arc<Secret>>, StoreError> {
-        Ok(self.get::<core::Secret>(namespace, name).await?.map(|secret| Arc::new(read_secret(secret))))
+        Ok(self.get::<core::Secret>(namespace, name).await?.map(|secret| Arc::new(secret.into())))
     }
 
     async fn config_map(
@@ -82,10 +82,7 @@ impl Store for Kubernetes {
         namespace: &str,
         name: &str,
     ) -> Result<Option<BTreeMap<String, Vec<u8>>>, StoreError> {
-        Ok(self.get::<core::ConfigMap>(namespace, name).await?.map(|map| {
-            let text = map.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
-            text.chain(map.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0))).collect()
-        }))
+        Ok(self.get::<core::ConfigMap>(namespace, name).await?.map(entries_of))
     }
 
     /// Found by a dry run, which needs no right to read namespaces.
@@ -201,12 +198,6 @@ impl Kubernetes {
         slim(written.meta_mut());
         Ok(Arc::new(written))
     }
-}
-
-pub fn read_secret(secret: core::Secret) -> Secret {
-    let data = secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect();
-    let ObjectMeta { uid, resource_version, .. } = secret.metadata;
-    Secret::new(uid.unwrap_or_default(), resource_version.unwrap_or_default(), data)
 }
 
 fn body<K: Namespaced>(object: impl Serialize) -> Result<Vec<u8>, StoreError> {

@@ -16,29 +16,34 @@ const ADDRESS_TYPES: [&str; 5] = ["InternalIP", "ExternalIP", "InternalDNS", "Ex
 /// The API server's names for whoever set a field before it kept track, or too long ago.
 const NAMELESS_MANAGERS: [&str; 2] = ["before-first-apply", "ancient-changes"];
 
-pub fn node(node: core::Node) -> Node {
-    let (ailment, is_leaving) = (ailment(&node), is_leaving(&node));
-    let (metadata, status) = (node.metadata, node.status.unwrap_or_default());
-    let is_cordoned = node.spec.is_some_and(|spec| spec.unschedulable == Some(true));
-    Node {
-        ailment,
-        is_leaving,
-        cordon: is_cordoned.then(|| cordon(&metadata)),
-        cordoned_at: managers_of(&metadata, "unschedulable")
-            .filter_map(|it| it.time.as_ref())
-            .map(time)
-            .min(),
-        drain: annotation(&metadata, DRAIN),
-        boot_id: status.node_info.map(|info| info.boot_id).unwrap_or_default(),
-        attached_volumes: status.volumes_attached.into_iter().flatten().map(|volume| volume.name).collect(),
-        uid: metadata.uid.unwrap_or_default(),
-        version: metadata.resource_version.unwrap_or_default(),
-        entry: NodeEntry {
-            name: metadata.name.unwrap_or_default(),
-            address: address(&status.addresses.unwrap_or_default()),
-            labels: metadata.labels.unwrap_or_default(),
-            departure: None,
-        },
+impl From<core::Node> for Node {
+    fn from(node: core::Node) -> Self {
+        let (ailment, is_leaving) = (ailment(&node), is_leaving(&node));
+        let (metadata, status) = (node.metadata, node.status.unwrap_or_default());
+        let is_cordoned = node.spec.is_some_and(|spec| spec.unschedulable == Some(true));
+        let cordoned_at = managers_of(&metadata, "unschedulable").filter_map(|it| it.time.as_ref().map(time));
+        Self {
+            ailment,
+            is_leaving,
+            cordon: is_cordoned.then(|| cordon(&metadata)),
+            cordoned_at: cordoned_at.min(),
+            drain: annotation(&metadata, DRAIN),
+            boot_id: status.node_info.map(|info| info.boot_id).unwrap_or_default(),
+            attached_volumes: status
+                .volumes_attached
+                .into_iter()
+                .flatten()
+                .map(|volume| volume.name)
+                .collect(),
+            uid: metadata.uid.unwrap_or_default(),
+            version: metadata.resource_version.unwrap_or_default(),
+            entry: NodeEntry {
+                name: metadata.name.unwrap_or_default(),
+                address: address(&status.addresses.unwrap_or_default()),
+                labels: metadata.labels.unwrap_or_default(),
+                departure: None,
+            },
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The real [`Nodes`].
 
-pub mod convert;
+mod convert;
 mod scheduling;
 mod watch;
 
@@ -33,7 +33,7 @@ pub struct KubernetesNodes {
 #[async_trait]
 impl Nodes for KubernetesNodes {
     async fn all(&self) -> Result<Vec<Node>, NodeError> {
-        self.list(ListParams::default(), |node| Some(convert::node(node))).await
+        self.list(ListParams::default(), |node: core::Node| Some(Node::from(node))).await
     }
 
     fn watch(&self) -> BoxStream<'static, Node> {
@@ -41,7 +41,7 @@ impl Nodes for KubernetesNodes {
     }
 
     async fn node(&self, name: &str) -> Result<Option<Node>, NodeError> {
-        Ok(ask(Api::all(self.client.clone()).get_opt(name)).await?.map(convert::node))
+        Ok(ask(Api::<core::Node>::all(self.client.clone()).get_opt(name)).await?.map(Node::from))
     }
 
     async fn edit(&self, node: &Node, edit: &NodeEdit) -> Result<(), NodeError> {

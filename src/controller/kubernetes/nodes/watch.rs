@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1 as core;
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Client};
 
-use super::{PAGE, convert};
+use super::PAGE;
 use crate::controller::kubernetes::watch::{REWATCH, WATCH_SECONDS, is_forbidden};
 use crate::host::nodes::Node;
 use crate::plan::Vigour;
@@ -26,10 +26,10 @@ pub fn changes(client: &Client) -> BoxStream<'static, Node> {
         event.ok()
     });
     let mut unready = BTreeMap::new();
-    let news = move |event| {
+    let news = move |event: Event<core::Node>| {
         let (node, is_gone) = match event {
-            Event::InitApply(node) | Event::Apply(node) => (convert::node(node), false),
-            Event::Delete(node) => (convert::node(node), true),
+            Event::InitApply(node) | Event::Apply(node) => (Node::from(node), false),
+            Event::Delete(node) => (Node::from(node), true),
             Event::Init | Event::InitDone => return std::future::ready(None),
         };
         let before = match node.vigour() {

@@ -55,12 +55,11 @@ impl Plugin {
         let given = |field: Option<String>| field.filter(|text| !text.is_empty());
         let identity = given(status.client_certificate_data).zip(given(status.client_key_data));
         let identity = identity.map(|(chain, key)| Identity { chain: chain.into(), key: key.into() });
-        match (given(status.token).as_deref().map(bearer), identity) {
-            (None, None) => Err(failure("gave neither a token nor a certificate with its key".into())),
-            (authorization, identity) => {
-                Ok(Credentials { authorization, identity, renew_at: status.expiration_timestamp })
-            }
+        let authorization = given(status.token).as_deref().map(bearer);
+        if authorization.is_none() && identity.is_none() {
+            return Err(failure("gave neither a token nor a certificate with its key".into()));
         }
+        Ok(Credentials { authorization, identity, renew_at: status.expiration_timestamp })
     }
 
     fn command(&self, program: &str) -> Result<Command, String> {

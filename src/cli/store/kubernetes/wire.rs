@@ -1,6 +1,5 @@
 //! HTTP to one server: over TLS, with a client certificate, through a proxy.
 
-use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,6 +21,7 @@ use tower::util::BoxCloneSyncService;
 use super::Failure;
 use super::login::{Identity, basic};
 use super::proxy::port_of;
+use super::trouble::root_cause;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
@@ -47,9 +47,7 @@ pub fn open(config: &Config, identity: Option<&Identity>) -> Result<Client, Fail
 
     let way = config.proxy_url.as_ref().map(|url| format!(", by way of the proxy {}", place(url)));
     let explain = move |error: hyper_util::client::legacy::Error| {
-        let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        Failure::from(cause + way.as_deref().unwrap_or_default())
+        Failure::from(root_cause(&error) + way.as_deref().unwrap_or_default())
     };
     Ok(Client::new(pool.map_err(explain), ""))
 }

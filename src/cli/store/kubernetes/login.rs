@@ -94,21 +94,14 @@ impl Written {
             (_, token) => token.clone(),
         };
         let account = || Some(basic(self.username.as_ref()?, self.password.as_deref().unwrap_or_default()));
-        let identity = match inline_or_file(&self.client_certificate_data, &self.client_certificate)? {
-            None => None,
-            Some(chain) => {
-                let key = inline_or_file(&self.client_key_data, &self.client_key)?;
-                Some(Identity {
-                    chain,
-                    key: key.ok_or("the user has a client-certificate, but no client-key")?,
-                })
-            }
-        };
-        Ok(Credentials {
-            authorization: token.as_deref().map(bearer).or_else(account),
-            identity,
-            renew_at: None,
-        })
+        let mut identity = None;
+        if let Some(chain) = inline_or_file(&self.client_certificate_data, &self.client_certificate)? {
+            let key = inline_or_file(&self.client_key_data, &self.client_key)?;
+            let key = key.ok_or("the user has a client-certificate, but no client-key")?;
+            identity = Some(Identity { chain, key });
+        }
+        let authorization = token.as_deref().map(bearer).or_else(account);
+        Ok(Credentials { authorization, identity, renew_at: None })
     }
 }
 

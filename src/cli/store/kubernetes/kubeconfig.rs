@@ -9,8 +9,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::connection::variable;
 use super::login::{Login, inline_or_file};
-use super::{Failure, proxy, variable, wire};
+use super::{Failure, proxy, wire};
 
 pub struct Found {
     /// Of its user, only whom to impersonate.
@@ -112,9 +113,8 @@ fn config_of(cluster: &Cluster) -> Result<Config, String> {
 fn of_pod() -> Option<Result<Found, Failure>> {
     variable(&["KUBERNETES_SERVICE_HOST"])?;
     let found = || {
-        let mut config = Config::incluster().map_err(|error| {
-            format!("there is no kubeconfig, and the pod has no service account ({error})")
-        })?;
+        let lacking = |error| format!("there is no kubeconfig, and the pod has no service account ({error})");
+        let mut config = Config::incluster().map_err(lacking)?;
         config.default_namespace = variable(&["POD_NAMESPACE"]).unwrap_or(config.default_namespace);
         config.proxy_url = proxy::choose(None, &config.cluster_url)?;
         let login = Login::of_token_file(config.auth_info.token_file.take());

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use http::Uri;
 use ipnet::IpNet;
 
-use super::variable;
+use super::connection::variable;
 
 /// `named` is a kubeconfig's `proxy-url`, to which nothing is an exception.
 pub fn choose(named: Option<&str>, server: &Uri) -> Result<Option<Uri>, String> {

@@ -1,0 +1,75 @@
+//! The seam between the commands and wherever objects are kept.
+
+mod kubernetes;
+mod objects;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use serde_json::Value;
+
+pub use self::kubernetes::Connection;
+pub use self::objects::{Object, Objects};
+use super::Failure;
+use crate::controller::kubernetes::leader::Election;
+use crate::controller::store::Store as ControllerStore;
+use crate::host::nodes::Nodes;
+
+/// Objects pass as the JSON of their manifests. Each failure is one sentence with the way out.
+#[async_trait]
+pub trait Store: Send + Sync {
+    async fn read(&self, kind: &Kind, name: &str) -> Result<Option<Value>, Failure>;
+
+    /// Those that have the label, written as `key=value`.
+    async fn list(&self, kind: &Kind, label: Option<&str>) -> Result<Vec<Value>, Failure>;
+
+    /// Enough of them for a suggestion. Unlike `list`, it fetches nothing that a Secret holds.
+    async fn names(&self, kind: &Kind) -> Result<Vec<String>, Failure>;
+
+    /// Writes a JSON merge patch. `None` if the object no longer has the patch's `resourceVersion`.
+    async fn merge(&self, kind: &Kind, name: &str, patch: &Value) -> Result<Option<Value>, Failure>;
+
+    /// Creates the object, or replaces what an earlier `apply` has set. What `merge` has set stays.
+    async fn apply(&self, kind: &Kind, name: &str, object: &Value, dry_run: bool) -> Result<Value, Failure>;
+
+    /// What has this name now, and after each change.
+    fn follow(&self, kind: &Kind, name: &str) -> Versions<Value>;
+
+    /// `own_pod` is the one that this process runs in.
+    fn nodes(&self, own_pod: Option<String>) -> Arc<dyn Nodes>;
+
+    /// The same objects as a controller reaches them, and the election among its replicas if there can be one.
+    fn for_controller(&self, replica: Replica) -> (Arc<dyn ControllerStore>, Option<Election>);
+}
+
+/// The objects of one kind in one namespace. Nodes are in none, and ignore it.
+pub struct Kind {
+    pub name: String,
+    pub namespace: String,
+}
+
+/// `None` while there is no such object. It goes on after an error.
+pub type Versions<K> = BoxStream<'static, Result<Option<K>, Trouble>>;
+
+/// Why a watch is not hearing from the store.
+pub enum Trouble {
+    Passing(String),
+    Lasting(String),
+}
+
+/// One process of the controller.
+pub struct Replica {
+    pub instance: String,
+    /// `None` is all of them.
+    pub namespaces: Option<Vec<String>>,
+    /// Of those that name the same one, only one acts.
+    pub lease: Option<String>,
+}
+
+/// Chooses the store.
+pub async fn open(connection: &Connection, namespace: Option<&str>) -> Result<Objects, Failure> {
+    let (cluster, default_namespace) = kubernetes::connect(connection).await?;
+    let namespace = namespace.unwrap_or(&default_namespace).into();
+    Ok(Objects { store: Arc::new(cluster), namespace, default_namespace })
+}

@@ -1,0 +1,123 @@
+//! What the commands do with objects, whichever store has them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use kube::{Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{Kind, Store, Trouble, Versions};
+use crate::api::drop_nulls;
+use crate::cli::Failure;
+use crate::cli::words::did_you_mean;
+use crate::plan::listed;
+
+/// A running operation's status changes often, and each change spoils an edit that is under way.
+const EDIT_ATTEMPTS: usize = 50;
+
+pub trait Object: Resource<DynamicType = ()> + DeserializeOwned + 'static {}
+
+impl<K: Resource<DynamicType = ()> + DeserializeOwned + 'static> Object for K {}
+
+/// Those of one namespace.
+#[derive(Clone)]
+pub struct Objects {
+    pub store: Arc<dyn Store>,
+    pub namespace: String,
+    /// The one that is meant where none is named.
+    pub default_namespace: String,
+}
+
+impl Objects {
+    pub fn within(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..self.clone() }
+    }
+
+    pub async fn find<K: Object>(&self, name: &str) -> Result<Option<K>, Failure> {
+        Ok(self.store.read(&self.kind::<K>(), name).await?.map(typed).transpose()?)
+    }
+
+    pub async fn get<K: Object>(&self, name: &str) -> Result<K, Failure> {
+        if let Some(object) = self.find(name).await? {
+            return Ok(object);
+        }
+        let others = self.store.names(&self.kind::<K>()).await.unwrap_or_default();
+        let way_out = did_you_mean(name, &others).unwrap_or_else(|| match others.len() {
+            0 => "name another namespace with -n".into(),
+            _ => format!("it has {}", listed(&others)),
+        });
+        Err(format!("namespace {:?} has no {} {name:?}; {way_out}", self.namespace, K::kind(&())).into())
+    }
+
+    pub async fn list<K: Object>(&self, label: Option<&str>) -> Result<Vec<K>, Failure> {
+        self.store.list(&self.kind::<K>(), label).await?.into_iter().map(|it| Ok(typed(it)?)).collect()
+    }
+
+    /// Merges in what `change` makes of the object, provided that the object is still the one that it saw.
+    pub async fn edit<K: Object>(
+        &self,
+        name: &str,
+        mut change: impl FnMut(&K) -> Result<Value, Failure>,
+    ) -> Result<K, Failure> {
+        for _ in 0..EDIT_ATTEMPTS {
+            let object = self.get::<K>(name).await?;
+            let mut patch = change(&object)?;
+            if let Some(spec) = patch.get_mut("spec") {
+                drop_nulls(spec);
+            }
+            patch["metadata"]["resourceVersion"] = json!(object.resource_version());
+            if let Some(written) = self.store.merge(&self.kind::<K>(), name, &patch).await? {
+                return Ok(typed(written)?);
+            }
+        }
+        Err(format!("{name} changes too fast to be edited, and nothing was written; try again").into())
+    }
+
+    /// A later object of the same name is not this one.
+    pub fn follow<K: Object>(&self, object: &K) -> Versions<K> {
+        let uid = object.uid();
+        let versions = self.store.follow(&self.kind::<K>(), &object.name_any()).map(move |version| {
+            let found = version?.map(typed::<K>).transpose().map_err(Trouble::Passing)?;
+            Ok(found.filter(|object| object.uid() == uid))
+        });
+        versions.boxed()
+    }
+
+    /// Waits until `outcome` has something to say of a version. `None` if the time is up or the object goes.
+    pub async fn wait_for<K: Object, T>(
+        &self,
+        object: &K,
+        patience: Duration,
+        mut outcome: impl FnMut(K) -> Option<T>,
+    ) -> Option<T> {
+        let mut versions = self.follow(object);
+        let wait = async {
+            loop {
+                match versions.next().await? {
+                    Ok(version) => {
+                        if let Some(outcome) = outcome(version?) {
+                            return Some(outcome);
+                        }
+                    }
+                    Err(Trouble::Passing(_)) => {}
+                    Err(Trouble::Lasting(_)) => return None,
+                }
+            }
+        };
+        tokio::time::timeout(patience, wait).await.ok()?
+    }
+
+    fn kind<K: Object>(&self) -> Kind {
+        Kind { name: K::kind(&()).into(), namespace: self.namespace.clone() }
+    }
+}
+
+fn typed<K: Object>(object: Value) -> Result<K, String> {
+    serde_json::from_value(object).map_err(|cause| unreadable(&cause.to_string()))
+}
+
+pub(super) fn unreadable(cause: &str) -> String {
+    format!("the cluster's reply cannot be read ({cause}); use the rollgate version of its controller")
+}
