@@ -3,7 +3,8 @@ use std::fmt;
 use std::ops::{Add, Div};
 use std::str::FromStr;
 
-use jiff::{Span, SpanRelativeTo};
+use jiff::fmt::friendly::{FractionalUnit, Spacing, SpanPrinter};
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
@@ -82,18 +83,8 @@ fn micros_in(unit: &str) -> Option<f64> {
 
 impl fmt::Display for Duration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (hours, minutes, micros) =
-            (self.0 / 3_600_000_000, self.0 / 60_000_000 % 60, self.0 % 60_000_000);
-        if hours > 0 {
-            write!(f, "{hours}h")?;
-        }
-        if minutes > 0 {
-            write!(f, "{minutes}m")?;
-        }
-        if micros > 0 || self.0 == 0 {
-            write!(f, "{}s", micros as f64 / 1e6)?;
-        }
-        Ok(())
+        let printer = SpanPrinter::new().spacing(Spacing::None).fractional(Some(FractionalUnit::Second));
+        f.write_str(&printer.duration_to_string(&SignedDuration::from_micros(self.0)))
     }
 }
 
@@ -137,6 +128,7 @@ mod tests {
             ("1d,1 day,24h", "24h"),
             ("1.5d,1d12h", "36h"),
             ("2w,14 days", "336h"),
+            ("3600000001us", "1h0.000001s"),
         ] {
             for text in texts.split(',') {
                 assert_eq!(text.parse::<Duration>().unwrap().to_string(), printed, "{text:?}");

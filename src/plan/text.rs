@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use itertools::Itertools;
+
 /// The first `limit` bytes or fewer.
 pub fn head(text: &str, limit: usize) -> String {
     if text.len() <= limit { text.into() } else { format!("{}...", &text[..text.floor_char_boundary(limit)]) }
@@ -18,7 +20,7 @@ pub fn tail(text: &str, limit: usize) -> String {
 pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     const SHOWN: usize = 5;
     let mut items = items.into_iter();
-    let shown = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    let shown = items.by_ref().take(SHOWN).join(", ");
     match items.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),
@@ -32,9 +34,9 @@ pub fn hosts(count: usize) -> String {
 
 /// The first `digits` hex digits of the SHA-256.
 pub fn digest(bytes: &[u8], digits: usize) -> String {
-    let hash = ring::digest::digest(&ring::digest::SHA256, bytes);
-    let nibbles = hash.as_ref().iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16)).take(digits).collect()
+    let mut hash = hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes));
+    hash.truncate(digits);
+    hash
 }
 
 #[cfg(test)]

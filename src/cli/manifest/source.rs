@@ -5,7 +5,9 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use regex::Regex;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::cli::Failure;
 
@@ -34,9 +36,8 @@ impl File {
             _ => (path.display().to_string(), std::fs::File::open(path).and_then(|mut file| read(&mut file))),
         };
         if read.map_err(|error| format!("cannot read {name}: {error}"))? > most {
-            return Err(
-                format!("{name} takes the input past the limit of {} MiB", MAX_INPUT_BYTES >> 20).into()
-            );
+            let limit = MAX_INPUT_BYTES >> 20;
+            return Err(format!("{name} takes the input past the limit of {limit} MiB").into());
         }
         let mut text = decode(bytes).ok_or_else(|| format!("{name} is not text in UTF-8; save it so"))?;
         if text.contains('\r') {
@@ -83,23 +84,14 @@ pub fn read_all(paths: &[PathBuf], recursive: bool) -> Result<Vec<File>, Failure
 }
 
 fn manifests_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>, Failure> {
-    let entries = folder.read_dir().and_then(|entries| entries.collect::<Result<Vec<_>, _>>());
-    let mut entries = entries.map_err(|error| format!("cannot read {}: {error}", folder.display()))?;
-    entries.sort_by_key(std::fs::DirEntry::file_name);
-    let mut found = Vec::new();
-    for path in entries.iter().map(std::fs::DirEntry::path) {
-        if !path.is_dir() {
-            found.extend(
-                EXTENSIONS
-                    .iter()
-                    .any(|known| path.extension().is_some_and(|it| it == *known))
-                    .then_some(path),
-            );
-        } else if recursive && !path.is_symlink() {
-            found.extend(manifests_in(&path, recursive)?);
-        }
-    }
-    Ok(found)
+    let walk = WalkDir::new(folder).sort_by_file_name().max_depth(if recursive { usize::MAX } else { 1 });
+    let paths: Vec<_> = walk.into_iter().map_ok(DirEntry::into_path).try_collect().map_err(|error| {
+        let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
+        format!("cannot read {}: {cause}", error.path().unwrap_or(folder).display())
+    })?;
+    let is_named_so =
+        |path: &PathBuf| path.extension().is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known));
+    Ok(paths.into_iter().filter(|path| is_named_so(path) && !path.is_dir()).collect())
 }
 
 /// Windows PowerShell redirects into UTF-16.

@@ -1,8 +1,8 @@
-//! Output that is kept in `tests/golden`. `UPDATE_GOLDEN=1` writes the files anew.
+//! Output that is kept in `tests/golden`. `UPDATE_EXPECT=1` writes the files anew.
 
-use std::fs;
 use std::path::PathBuf;
 
+use expect_test::expect_file;
 use regex::Regex;
 use rollgate_lab::workspace;
 
@@ -12,11 +12,7 @@ pub fn golden_file(name: &str) -> PathBuf {
 
 #[track_caller]
 pub fn assert_golden(name: &str, output: &str) {
-    if std::env::var_os("UPDATE_GOLDEN").is_some() {
-        fs::write(golden_file(name), output).unwrap();
-    }
-    let golden = fs::read_to_string(golden_file(name)).unwrap_or_default();
-    assert!(output == golden, "{name} has changed. It was:\n{golden}\nIt is:\n{output}");
+    expect_file![golden_file(name)].assert_eq(output);
 }
 
 /// Without what differs from one run of the lab to the next.

@@ -131,7 +131,7 @@ fn hash(context: &Context, value: &Value, name: &str) -> Outcome {
         "sha512" => of(&digest::SHA512),
         _ => return Err(Fault::new("the hash must be md5, sha1, sha256, sha384 or sha512")),
     };
-    Ok(String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))).into())
+    Ok(hex::encode(bytes).into())
 }
 
 fn python(indent: Option<usize>) -> JsonStyle<'static> {
