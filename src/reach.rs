@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1 as core;
 
 use crate::api::{Endpoint, KeyRef};
@@ -55,11 +55,7 @@ impl Reach {
             user: jump.user.as_ref().unwrap_or(&ssh.user).clone(),
         });
         Ok(Machine {
-            login: Login {
-                address: endpoint.address.clone(),
-                port: endpoint.port,
-                user: endpoint.user.clone(),
-            },
+            login: endpoint.clone(),
             jump,
             sudo: ssh.sudo,
             state_dir: self.fleet.spec.state_dir.clone(),
@@ -75,16 +71,13 @@ impl Reach {
     }
 
     pub fn http_request(&self, call: &HttpCall) -> Result<HttpRequest, String> {
+        let authorization = call.auth_secret.as_ref().map(|name| self.secrets.authorization(name));
         Ok(HttpRequest {
             method: call.method.clone(),
             url: call.url.clone(),
             headers: call.headers.clone(),
             body: call.body.clone(),
-            authorization: call
-                .auth_secret
-                .as_ref()
-                .map(|name| self.secrets.authorization(name))
-                .transpose()?,
+            authorization: authorization.transpose()?,
             tls: call.tls_secret.as_ref().map(|name| self.secrets.tls(name).map(Arc::new)).transpose()?,
         })
     }
@@ -143,10 +136,7 @@ impl Secrets {
     fn authorization(&self, name: &str) -> Result<Sensitive, String> {
         match (self.line(name, "token")?, self.line(name, "username")?, self.line(name, "password")?) {
             (Some(token), ..) => Ok(Sensitive(format!("Bearer {token}"))),
-            (None, Some(user), Some(password)) => Ok(Sensitive(format!(
-                "Basic {}",
-                base64::prelude::BASE64_STANDARD.encode(format!("{user}:{password}"))
-            ))),
+            (None, Some(user), Some(password)) => Ok(Sensitive(basic(&user, &password))),
             (None, ..) => Err(format!("Secret {name:?} needs the key token, or username and password")),
         }
     }
@@ -161,33 +151,33 @@ impl Secrets {
         }
     }
 
-    /// Keys and certificates are ASCII, but the comments around them may be in any encoding.
     fn file(&self, name: &str, key: &str) -> Option<String> {
-        Some(encoding_rs::UTF_8.decode(self.0.get(name)?.data.get(key)?).0.into_owned())
+        self.required_file(name, key).ok()
     }
 
+    /// Keys and certificates are ASCII, but the comments around them may be in any encoding.
     fn required_file(&self, name: &str, key: &str) -> Result<String, String> {
-        self.file(name, key).ok_or_else(|| format!("Secret {name:?} has no key {key:?}"))
+        Ok(encoding_rs::UTF_8.decode(self.bytes(name, key)?).0.into_owned())
     }
 
     /// Without the byte order mark and the line ending that `echo` and editors add.
     fn line(&self, name: &str, key: &str) -> Result<Option<String>, String> {
         let bare =
             |text: String| text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned();
-        Ok(self.optional(name, key)?.map(bare))
+        self.bytes(name, key).is_ok().then(|| self.required(name, key).map(bare)).transpose()
     }
 
     fn required(&self, name: &str, key: &str) -> Result<String, String> {
-        self.optional(name, key)?.ok_or_else(|| format!("Secret {name:?} has no key {key:?}"))
-    }
-
-    fn optional(&self, name: &str, key: &str) -> Result<Option<String>, String> {
-        let Some(bytes) = self.0.get(name).and_then(|secret| secret.data.get(key)) else { return Ok(None) };
-        match std::str::from_utf8(bytes) {
-            Ok(text) if !text.contains('\0') => Ok(Some(text.into())),
+        match std::str::from_utf8(self.bytes(name, key)?) {
+            Ok(text) if !text.contains('\0') => Ok(text.into()),
             Ok(_) | Err(_) => Err(format!("the key {key:?} of Secret {name:?} is not text")),
         }
     }
+}
+
+/// The value of an `Authorization` header.
+pub fn basic(user: &str, password: &str) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
 }
 
 #[cfg(test)]

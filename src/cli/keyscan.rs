@@ -7,7 +7,7 @@ use serde_json::json;
 use super::manifest::{Files, Manifests};
 use super::{Exit, Failure, Options, Outcome, live_fleet, output};
 use crate::api::{Endpoint, HostFleet, Jump};
-use crate::host::{Login, Scanner};
+use crate::host::{ScannedKey, Scanner};
 use crate::plan::{Fleet, Usage};
 
 const CONCURRENT_HOSTS: usize = 32;
@@ -38,18 +38,14 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
     let mut found = Vec::new();
     let (mut scanner, mut concurrency) = (Ok(Scanner::default()), CONCURRENT_HOSTS);
     if let Some(Jump { address, port, .. }) = fleet.spec.ssh.as_ref().and_then(|ssh| ssh.jump.as_ref()) {
-        let login = Login { address: address.clone(), port: *port, user: String::new() };
+        let login = Endpoint { address: address.clone(), port: *port, user: String::new() };
         found.push(("(jump host)", Scanner::default().scan(&login).await));
         (scanner, concurrency) = (through_jump(&fleet, options).await, CONCURRENT_BEHIND_JUMP);
     }
     if let Ok(scanner) = &scanner {
-        let hosts = fleet.inventory.hosts().iter().chain(fleet.inventory.auxiliaries());
-        let scans =
-            futures::stream::iter(hosts.filter(|host| host.out_of_service.is_none())).map(|host| async {
-                let Endpoint { address, port, user } = host.endpoint.clone();
-                (host.name.as_str(), scanner.scan(&Login { address, port, user }).await)
-            });
-        found.extend(scans.buffered(concurrency).collect::<Vec<_>>().await);
+        let hosts = fleet.inventory.with_auxiliaries().filter(|host| host.out_of_service.is_none());
+        let scans = hosts.map(|host| async { (host.name.as_str(), scanner.scan(&host.endpoint).await) });
+        found.extend(futures::stream::iter(scans).buffered(concurrency).collect::<Vec<_>>().await);
     }
 
     let width = found.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
@@ -59,7 +55,7 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
     }
     let keys: Vec<_> = found.iter().filter_map(|(name, key)| Some((name, key.as_ref().ok()?))).collect();
     if options.wants_json() {
-        let entry = |(name, key): &(_, &crate::host::ScannedKey)| json!({"host": name, "fingerprint": key.fingerprint, "line": key.line});
+        let entry = |(name, key): &(_, &ScannedKey)| json!({"host": name, "fingerprint": key.fingerprint, "line": key.line});
         output::json(&keys.iter().map(entry).collect::<Vec<_>>())?;
     } else {
         output::lines(&keys.iter().map(|(_, key)| key.line.clone()).collect::<Vec<_>>())?;

@@ -106,6 +106,11 @@ impl<'a> Epoch<'a> {
         StepRequest { launch: Some(launch(program)), ..self.closing(key) }
     }
 
+    /// Starts a program that is named like the key, and succeeds.
+    pub fn exiting(&self, key: &str) -> StepRequest {
+        self.starting(key, self.host.exits(key, 0))
+    }
+
     pub async fn send(&self, request: &StepRequest) -> Answer {
         self.host.transport().step(&self.host.machine(), request).await.unwrap()
     }
@@ -158,7 +163,7 @@ pub async fn simultaneous_copies_run_once(host: &dyn Fixture) {
     let epochs = join_all((0..4).map(|_| Epoch::open(host, 1))).await;
     assert!(epochs.iter().all(|epoch| epoch.identity == epochs[0].identity));
     for key in ["a", "b", "c", "d"] {
-        let request = epochs[0].starting(key, host.exits(key, 0));
+        let request = epochs[0].exiting(key);
         let answers = join_all(epochs.iter().map(|epoch| epoch.send(&request))).await;
         assert_eq!(answers, vec![finished(0, key); 4]);
         assert_eq!(host.runs(key), 1);
@@ -192,7 +197,7 @@ pub async fn a_claimed_key_is_attached_to_whatever_the_request_says(host: &dyn F
 pub async fn a_closed_key_never_runs(host: &dyn Fixture) {
     let epoch = Epoch::open(host, 1).await;
     assert_eq!(epoch.send(&epoch.closing("key")).await, Answer::Closed);
-    assert_eq!(epoch.send(&epoch.starting("key", host.exits("key", 0))).await, Answer::Closed);
+    assert_eq!(epoch.send(&epoch.exiting("key")).await, Answer::Closed);
     assert_eq!(epoch.send(&epoch.closing("key")).await, Answer::Closed);
     assert_eq!(host.runs("key"), 0);
 }
@@ -201,23 +206,18 @@ pub async fn start_and_close_agree_on_who_won(host: &dyn Fixture) {
     let epoch = Epoch::open(host, 1).await;
     for round in 0..10 {
         let key = &format!("key-{round}");
-        let mut requests = [epoch.starting(key, host.exits(key, 0)), epoch.closing(key)];
+        let mut requests = [epoch.exiting(key), epoch.closing(key)];
         requests.rotate_left(round % 2);
         let (first, second) = join(epoch.send(&requests[0]), epoch.send(&requests[1])).await;
         assert_eq!(first, second);
-        assert!(
-            [(finished(0, key), 1), (Answer::Closed, 0)].contains(&(first, host.runs(key))),
-            "{second:?}"
-        );
+        let outcomes = [(finished(0, key), 1), (Answer::Closed, 0)];
+        assert!(outcomes.contains(&(first, host.runs(key))), "{second:?}");
     }
 }
 
 pub async fn another_boot_closes_the_key(host: &dyn Fixture) {
     let epoch = Epoch::open(host, 1).await;
-    let in_boot = |key, boot_id: &str| StepRequest {
-        boot_id: Some(boot_id.into()),
-        ..epoch.starting(key, host.exits(key, 0))
-    };
+    let in_boot = |key, boot_id: &str| StepRequest { boot_id: Some(boot_id.into()), ..epoch.exiting(key) };
     assert_eq!(epoch.send(&in_boot("now", &epoch.identity.boot_id)).await, finished(0, "now"));
     assert_eq!(epoch.send(&in_boot("late", "another-boot")).await, Answer::Refused(Refusal::Rebooted));
     assert_eq!(epoch.send(&in_boot("late", "another-boot")).await, Answer::Closed);
@@ -227,11 +227,11 @@ pub async fn another_boot_closes_the_key(host: &dyn Fixture) {
 
 pub async fn an_old_epoch_is_refused(host: &dyn Fixture) {
     let old = Epoch::open(host, 9).await;
-    let ran = old.starting("ran", host.exits("ran", 0));
+    let ran = old.exiting("ran");
     old.send(&ran).await;
     assert_eq!(open(host, 10).await, Opened::Ready(old.identity.clone()));
     assert_eq!(open(host, 9).await, Opened::Refused(Refusal::OldEpoch(10)));
-    for late in [ran, old.starting("new", host.exits("new", 0)), old.closing("ran")] {
+    for late in [ran, old.exiting("new"), old.closing("ran")] {
         assert_eq!(old.send(&late).await, Answer::Refused(Refusal::OldEpoch(10)));
     }
     assert_eq!((host.runs("ran"), host.runs("new")), (1, 0));
@@ -240,7 +240,7 @@ pub async fn an_old_epoch_is_refused(host: &dyn Fixture) {
 /// From the host's side, this is how a journal looks that was put back from an older copy.
 pub async fn an_epoch_that_was_never_opened_is_refused(host: &dyn Fixture) {
     let epoch = Epoch::open(host, 1).await;
-    let request = StepRequest { epoch: 2, ..epoch.starting("key", host.exits("key", 0)) };
+    let request = StepRequest { epoch: 2, ..epoch.exiting("key") };
     assert_eq!(epoch.send(&request).await, Answer::Refused(Refusal::OtherJournal));
     assert_eq!(host.runs("key"), 0);
 }
@@ -251,7 +251,7 @@ pub async fn open_is_busy_while_an_earlier_epoch_runs(host: &dyn Fixture) {
         has_started(host, "slow").await;
         assert_eq!(open(host, 1).await, Opened::Ready(old.identity.clone()));
         assert_eq!(open(host, 2).await, Opened::Busy);
-        let late = old.starting("late", host.exits("late", 0));
+        let late = old.exiting("late");
         assert_eq!(old.send(&late).await, Answer::Refused(Refusal::OldEpoch(2)));
         assert_eq!(open(host, 2).await, Opened::Busy);
         host.release("slow");
@@ -259,7 +259,7 @@ pub async fn open_is_busy_while_an_earlier_epoch_runs(host: &dyn Fixture) {
     };
     let (answer, new) = join(old.send(&old.starting("slow", host.blocks("slow"))), takeover).await;
     assert_eq!(answer, finished(0, "slow"), "the copy that ran must not be told that it was refused");
-    assert_eq!(new.send(&new.starting("next", host.exits("next", 0))).await, finished(0, "next"));
+    assert_eq!(new.send(&new.exiting("next")).await, finished(0, "next"));
     assert_eq!(host.runs("late"), 0);
 }
 
@@ -274,7 +274,7 @@ pub async fn nothing_earlier_starts_once_open_is_ready(host: &dyn Fixture) {
             Epoch::open(host, number + 1).await;
             host.runs(key)
         };
-        let (answer, runs) = join(old.send(&old.starting(key, host.exits(key, 0))), takeover).await;
+        let (answer, runs) = join(old.send(&old.exiting(key)), takeover).await;
         assert_eq!(host.runs(key), runs);
         let refused = Answer::Refused(Refusal::OldEpoch(number + 1));
         assert_eq!(answer, if runs == 1 { finished(0, key) } else { refused });
@@ -283,7 +283,7 @@ pub async fn nothing_earlier_starts_once_open_is_ready(host: &dyn Fixture) {
 
 pub async fn a_wiped_journal_is_another_journal(host: &dyn Fixture) {
     let epoch = Epoch::open(host, 1).await;
-    let request = epoch.starting("key", host.exits("key", 0));
+    let request = epoch.exiting("key");
     epoch.send(&request).await;
     host.wipe_journal();
     assert_eq!(epoch.send(&request).await, Answer::Refused(Refusal::OtherJournal));

@@ -48,7 +48,7 @@ pub trait Transport: Send + Sync {
 }
 
 /// One host, as SSH reaches it.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Machine {
     pub login: Login,
     pub jump: Option<Login>,
@@ -63,15 +63,11 @@ pub struct Machine {
     pub fleet: Option<Arc<Fleet>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Login {
-    pub address: String,
-    pub port: u16,
-    pub user: String,
-}
+/// Where to log in, and as whom.
+pub type Login = crate::api::Endpoint;
 
 /// The content of a fleet's SSH Secret.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Credentials {
     pub private_key: Sensitive,
     pub known_hosts: String,
@@ -80,7 +76,7 @@ pub struct Credentials {
 }
 
 /// Text that must not reach a log: `Debug` hides it, and there is no `Display`.
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Sensitive<T = String>(pub T);
 
 impl<T> std::fmt::Debug for Sensitive<T> {

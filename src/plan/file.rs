@@ -15,7 +15,7 @@ pub struct FileJob {
     pub is_template: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FileSpec {
     pub path: String,
     pub mode: Option<String>,
@@ -58,24 +58,15 @@ impl FileJob {
             (None, Some(key)) => Content::Bytes(plan.config_map(key)?),
             (None, None) => Content::Bytes(file.content.as_deref().unwrap_or_default().as_bytes().into()),
         };
+        let mode = |mode| field("mode", mode, is_mode, "an octal mode such as \"0644\"");
+        let owner = |owner| field("owner", owner, is_owner, "user or user:group");
+        let validate = |argv: &Vec<String>| validator(argv, scope).within("validate");
         let spec = FileSpec {
             path: path("path", &file.path)?,
-            mode: file
-                .mode
-                .as_ref()
-                .map(|mode| field("mode", mode, is_mode, "an octal mode such as \"0644\""))
-                .transpose()?,
+            mode: file.mode.as_ref().map(mode).transpose()?,
             is_secret: file.secret_key_ref.is_some(),
-            owner: file
-                .owner
-                .as_ref()
-                .map(|owner| field("owner", owner, is_owner, "user or user:group"))
-                .transpose()?,
-            validate: file
-                .validate
-                .as_ref()
-                .map_or(Ok(Vec::new()), |argv| validator(argv, scope))
-                .within("validate")?,
+            owner: file.owner.as_ref().map(owner).transpose()?,
+            validate: file.validate.as_ref().map_or(Ok(Vec::new()), validate)?,
             backup: file.backup.as_ref().map(|backup| path("backup", backup)).transpose()?,
             keeps_backup: false,
         };
@@ -95,10 +86,8 @@ impl FileJob {
 fn validator(argv: &[String], scope: &Scope) -> Result<Vec<String>, String> {
     let mut rendered = render_argv(argv, scope)?;
     for (source, word) in argv.iter().zip(&mut rendered).skip(1).filter(|(source, _)| source.contains("%s")) {
-        match word
-            .strip_suffix("%s")
-            .filter(|_| source.ends_with("%s") && !source.contains(char::is_whitespace))
-        {
+        let ends_a_word = source.ends_with("%s") && !source.contains(char::is_whitespace);
+        match word.strip_suffix("%s").filter(|_| ends_a_word) {
             Some(start) => *word = format!("{start}{}", FileSpec::DRAFT),
             None => return Err(format!("%s must end an argument that has no spaces, unlike in {source:?}")),
         }

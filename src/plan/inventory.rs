@@ -10,7 +10,7 @@ use crate::api::{Endpoint, HostFleetSpec, Strings, default_ssh_port, default_use
 
 pub const MAX_HOSTS: usize = 10_000;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Host {
     pub name: String,
     pub endpoint: Endpoint,
@@ -32,10 +32,8 @@ pub struct Inventory {
 
 impl Inventory {
     pub fn new(spec: &HostFleetSpec, nodes: &[NodeEntry]) -> Result<Self, String> {
-        let (port, user) = spec
-            .ssh
-            .as_ref()
-            .map_or_else(|| (default_ssh_port(), default_user()), |ssh| (ssh.port, ssh.user.trim().into()));
+        let of_ssh = spec.ssh.as_ref().map(|ssh| (ssh.port, ssh.user.trim().into()));
+        let (port, user) = of_ssh.unwrap_or_else(|| (default_ssh_port(), default_user()));
         let mut inventory = Self::default();
         for NodeEntry { name, address, labels, .. } in nodes {
             let address = address.as_ref().unwrap_or(name).clone();
@@ -49,10 +47,8 @@ impl Inventory {
             auxiliary.extend(entry.auxiliary.map(|is| (name.clone(), is)));
             inventory.find_or_add(name.clone(), endpoint).merge(mention, &mut overlays)?;
             if inventory.hosts.len() > MAX_HOSTS {
-                return Err(format!(
-                    "{:?} takes the number of hosts past the limit of {MAX_HOSTS}",
-                    entry.name
-                ));
+                let name = &entry.name;
+                return Err(format!("{name:?} takes the number of hosts past the limit of {MAX_HOSTS}"));
             }
         }
         inventory.validate()?;
@@ -67,6 +63,10 @@ impl Inventory {
 
     pub fn auxiliaries(&self) -> &[Host] {
         &self.auxiliaries
+    }
+
+    pub fn with_auxiliaries(&self) -> impl Iterator<Item = &Host> {
+        self.hosts.iter().chain(&self.auxiliaries)
     }
 
     pub fn auxiliary(&self, name: &str) -> Option<&Host> {
@@ -113,14 +113,7 @@ impl Inventory {
     fn find_or_add(&mut self, name: String, endpoint: Endpoint) -> &mut Host {
         let position = *self.positions.entry(name.clone()).or_insert(self.hosts.len());
         if position == self.hosts.len() {
-            self.hosts.push(Host {
-                name,
-                endpoint,
-                labels: Arc::default(),
-                vars: Arc::default(),
-                out_of_service: None,
-                joining: false,
-            });
+            self.hosts.push(Host { name, endpoint, ..Host::default() });
         }
         &mut self.hosts[position]
     }
@@ -230,9 +223,7 @@ mod tests {
     #[test]
     fn overlapping_ranges_are_a_repeat() {
         let inventory = inventory("[{name: 'h[1:4]'}]").unwrap();
-        assert_eq!(
-            inventory.resolve(&["h[1:3]".into(), "h[3:4]".into()]).unwrap_err(),
-            "\"h3\" is listed twice"
-        );
+        let refusal = inventory.resolve(&["h[1:3]".into(), "h[3:4]".into()]).unwrap_err();
+        assert_eq!(refusal, "\"h3\" is listed twice");
     }
 }

@@ -50,9 +50,8 @@ pub async fn one_bootstrap_wins_and_marks_outlast_epochs(host: &dyn Fixture) {
 
     Epoch::open(host, 1).await;
     write(host, 1, 1, "key").await.unwrap();
-    send(host, MarksRequest { joined_by: Some("first".into()), ..MarksRequest::read("patch") })
-        .await
-        .unwrap();
+    let joined = MarksRequest { joined_by: Some("first".into()), ..MarksRequest::read("patch") };
+    send(host, joined).await.unwrap();
     Epoch::open(host, 2).await;
     let expected = Marks {
         notes: notes("key"),

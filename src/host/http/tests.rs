@@ -32,12 +32,9 @@ impl Server {
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let (reply, connections, tls) = (reply.clone(), connections.clone(), tls.clone());
+                let tls = tls.map(|config| ServerConnection::new(config).unwrap());
                 std::thread::spawn(move || match tls {
-                    Some(tls) => serve(
-                        StreamOwned::new(ServerConnection::new(tls).unwrap(), stream),
-                        &reply,
-                        &connections,
-                    ),
+                    Some(tls) => serve(StreamOwned::new(tls, stream), &reply, &connections),
                     None => serve(stream, &reply, &connections),
                 });
             }
@@ -50,12 +47,8 @@ impl Server {
     }
 
     fn tcp(&self, read_reply: bool) -> TcpRequest {
-        TcpRequest {
-            address: "127.0.0.1".into(),
-            port: self.address.port(),
-            send: Some("ruok\n\n".into()),
-            read_reply,
-        }
+        let (address, port) = (self.address.ip().to_string(), self.address.port());
+        TcpRequest { address, port, send: Some("ruok\n\n".into()), read_reply }
     }
 }
 
@@ -202,10 +195,8 @@ async fn tls_checks_the_server_and_shows_a_client_certificate() {
     assert_eq!(fetch("127.0.0.1", Some(&ca), Some(&client)).await.unwrap().body, "ok");
     assert_fails(fetch("127.0.0.1", Some(&ca), None).await, "no reply from https://127.0.0.1");
     assert_fails(fetch("localhost", Some(&ca), Some(&client)).await, "not valid for name");
-    assert_fails(
-        fetch("127.0.0.1", Some(&other_ca), Some(&client)).await,
-        "is issued by CN=ca, which is not in ca.crt",
-    );
+    let untrusted = fetch("127.0.0.1", Some(&other_ca), Some(&client)).await;
+    assert_fails(untrusted, "is issued by CN=ca, which is not in ca.crt");
     assert!(fetch("127.0.0.1", None, Some(&client)).await.is_err());
     assert_fails(fetch("127.0.0.1", Some("hush"), None).await, "ca.crt holds no PEM certificate");
     let no_key = (client.0.clone(), Sensitive("hush".into()));

@@ -2,8 +2,8 @@
 
 use super::{Reply, Request, Shell};
 use crate::api::Endpoint;
-use crate::host::{HostError, Login, Machine};
-use crate::plan::{Fleet, Host, digest, machine_of};
+use crate::host::{HostError, Machine};
+use crate::plan::{Host, digest, machine_of};
 
 /// A record can move on to another place between a question and its answer.
 const MAX_QUESTIONS: usize = 3;
@@ -18,8 +18,8 @@ pub struct Introduction {
 }
 
 /// Names an address and port in the records.
-pub fn place_of(address: &str, port: u16) -> String {
-    let (address, port) = machine_of(&Endpoint { address: address.into(), port, user: String::new() });
+pub fn place_of(endpoint: &Endpoint) -> String {
+    let (address, port) = machine_of(endpoint);
     digest(format!("{address} {port}").as_bytes(), 16)
 }
 
@@ -49,21 +49,17 @@ async fn is_twin_at(
     place: &str,
     key: &str,
 ) -> Result<bool, HostError> {
-    let Some(host) = machine.fleet.as_ref().and_then(|fleet| host_at(fleet, place)) else { return Ok(false) };
+    let is_there = |host: &&Host| place_of(&host.endpoint) == place;
+    let host = machine.fleet.as_ref().and_then(|fleet| fleet.inventory.with_auxiliaries().find(is_there));
+    let Some(host) = host else { return Ok(false) };
     if host.out_of_service.is_some() {
         return Ok(true);
     }
-    let Endpoint { address, port, user } = host.endpoint.clone();
-    match shell.host_key(&Machine { login: Login { address, port, user }, ..machine.clone() }).await {
+    match shell.host_key(&Machine { login: host.endpoint.clone(), ..machine.clone() }).await {
         Ok(found) => Ok(key_digest(&found) == key),
         Err(why) => Err(HostError::Unreachable(format!(
             "it looks just like the machine last seen at the address of {}, which cannot be asked: {why}",
             host.name
         ))),
     }
-}
-
-fn host_at<'a>(fleet: &'a Fleet, place: &str) -> Option<&'a Host> {
-    let mut hosts = fleet.inventory.hosts().iter().chain(fleet.inventory.auxiliaries());
-    hosts.find(|host| place_of(&host.endpoint.address, host.endpoint.port) == place)
 }

@@ -22,12 +22,8 @@ pub struct Reply {
 
 impl Reply {
     pub(super) fn from_journal(marker: String) -> Self {
-        Self {
-            stdout: Stream::new(&marker),
-            stderr: Stream::new(&marker),
-            awaits_stderr: false,
-            exit_status: None,
-        }
+        let (stdout, stderr) = (Stream::new(&marker), Stream::new(&marker));
+        Self { stdout, stderr, awaits_stderr: false, exit_status: None }
     }
 
     pub(super) fn from_probe(marker: String) -> Self {
@@ -114,10 +110,8 @@ impl Reply {
     pub(super) fn output(&self, timeout: Duration) -> Result<Output, HostError> {
         let (stdout, stderr) = (self.stdout.section("stdout"), self.stderr.section("stderr"));
         if stdout.len().max(stderr.len()) > MAX_REPLY {
-            return Err(HostError::Unreachable(format!(
-                "the command printed more than {} MiB",
-                MAX_REPLY >> 20
-            )));
+            let limit = MAX_REPLY >> 20;
+            return Err(HostError::Unreachable(format!("the command printed more than {limit} MiB")));
         }
         if !self.has_ended() && self.exit_status == Some(KILLED) {
             return Err(HostError::Unreachable(format!("the command did not end within {timeout:?}")));

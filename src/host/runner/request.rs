@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use itertools::Itertools;
 use ring::rand::{SystemRandom, generate};
 
 use super::Reply;
@@ -36,10 +37,7 @@ pub struct Request {
 
 impl Request {
     pub fn open(machine: &Machine, introduction: &Introduction, epoch: u64) -> Result<Self, String> {
-        let marker = marker()?;
-        let begin = begin(&marker, machine, epoch)?;
-        let call = format!("open_journal {}", introduce(introduction)?);
-        Ok(Self { text: program(&OPEN_CODE, &[&begin, &call]), reply: Reply::from_journal(marker) })
+        Self::to_journal(&OPEN_CODE, machine, epoch, &format!("open_journal {}", introduce(introduction)?))
     }
 
     pub fn step(machine: &Machine, step: &StepRequest) -> Result<Self, String> {
@@ -49,8 +47,6 @@ impl Request {
         if step.journal_id.is_empty() || step.boot_id.as_deref() == Some("") {
             return Err("a step's journal id and boot id cannot be empty".into());
         }
-        let marker = marker()?;
-        let begin = begin(&marker, machine, step.epoch)?;
         let boot_id = step.boot_id.as_deref().unwrap_or_default();
         let mut call = format!("step {}", words(&[&step.journal_id, &step.key, boot_id])?);
         if let Some(launch) = &step.launch {
@@ -60,7 +56,7 @@ impl Request {
             call += &format!(" {} {} {keep_bytes}", quote(&program), seconds(launch.timeout));
             call.extend(script.map(|script| format!(" {}", quote(&script))));
         }
-        Ok(Self { text: program(&STEP_CODE, &[&begin, &call]), reply: Reply::from_journal(marker) })
+        Self::to_journal(&STEP_CODE, machine, step.epoch, &call)
     }
 
     pub fn marks(
@@ -71,7 +67,6 @@ impl Request {
         if !is_file_name(&marks.procedure) || marks.procedure.starts_with('.') {
             return Err(format!("{:?} is not the name of a Procedure", marks.procedure));
         }
-        let marker = marker()?;
         let epoch = marks.notes.as_ref().map_or(0, |write| write.epoch);
         let mut calls = Vec::new();
         if let Some(write) = &marks.notes {
@@ -86,18 +81,22 @@ impl Request {
         }
         let intent = if calls.is_empty() { "reads" } else { "writes" };
         let find = format!("find_marks {} {intent} {}", quote(&marks.procedure), introduce(introduction)?);
-        calls.splice(0..0, [begin(&marker, machine, epoch)?, find]);
+        calls.insert(0, find);
         calls.push(format!("send_marks {}", words(marks.run.as_slice())?));
-        Ok(Self { text: program(&MARKS_CODE, &[&calls.join("\n")]), reply: Reply::from_journal(marker) })
+        Self::to_journal(&MARKS_CODE, machine, epoch, &calls.join("\n"))
     }
 
     pub fn retire(machine: &Machine, retirement: &Retirement) -> Result<Self, String> {
         let Retirement { operations, subjects, through_epoch, held_epochs } = retirement;
         let held: Vec<_> = held_epochs.iter().map(u64::to_string).collect();
         let [operations, subjects, held] = [operations, subjects, &held].map(|list| quote(&list.join(" ")));
-        let marker = marker()?;
         let call = format!("retire_journals {operations} {subjects} {through_epoch} {held}");
-        let text = program(&RETIRE_CODE, &[&begin(&marker, machine, 0)?, &call]);
+        Self::to_journal(&RETIRE_CODE, machine, 0, &call)
+    }
+
+    fn to_journal(code: &str, machine: &Machine, epoch: u64, calls: &str) -> Result<Self, String> {
+        let marker = marker()?;
+        let text = program(code, &[&begin(&marker, machine, epoch)?, calls]);
         Ok(Self { text, reply: Reply::from_journal(marker) })
     }
 
@@ -116,7 +115,7 @@ fn is_file_name(name: &str) -> bool {
 /// Leaves comments and indentation out, because bash reads a pipe one byte at a time.
 pub(super) fn code(files: &[&str]) -> String {
     let lines = files.iter().flat_map(|file| file.lines()).map(str::trim_start);
-    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).collect::<Vec<_>>().join("\n")
+    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).join("\n")
 }
 
 /// The braces make a request that was cut short a syntax error, so that no part of it runs.
@@ -138,7 +137,7 @@ fn begin(marker: &str, machine: &Machine, epoch: u64) -> Result<String, String> 
         Some(subject) if !is_file_name(subject) => return Err(format!("{subject:?} cannot name a journal")),
         subject => subject.unwrap_or_default(),
     };
-    let place = place_of(&machine.login.address, machine.login.port);
+    let place = place_of(&machine.login);
     Ok(format!("begin {marker} {} {place} {epoch} {subject}", words(&[state_dir])?))
 }
 

@@ -38,11 +38,11 @@ pub struct Connection {
 impl Connection {
     pub async fn direct(login: &Login, keyring: &Keyring, proof: Proof) -> Result<Self, Setback> {
         let place = endpoint(&login.address, login.port);
-        let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect((login.address.as_str(), login.port)))
-            .await
-            .map_err(|_| {
-                HostError::Unreachable(format!("{place} did not answer within {CONNECT_TIMEOUT:?}"))
-            })?
+        let late = |_| HostError::Unreachable(format!("{place} did not answer within {CONNECT_TIMEOUT:?}"));
+        let connected =
+            timeout(CONNECT_TIMEOUT, TcpStream::connect((login.address.as_str(), login.port))).await;
+        let stream = connected
+            .map_err(late)?
             .and_then(|stream| stream.set_nodelay(true).map(|()| stream))
             .map_err(|error| HostError::Unreachable(format!("cannot connect to {place}: {error}")))?;
         Self::over(stream, login, keyring, proof, None).await

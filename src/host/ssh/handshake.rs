@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
+use itertools::Itertools;
 use russh::client::{self, AuthResult, Config, DisconnectReason, Handle, Session};
 use russh::keys::{Certificate, HashAlg, PrivateKeyWithHashAlg, PublicKeyBase64, PublicKeyOrCertificate};
 use russh::{MethodKind, MethodSet, Names};
@@ -70,42 +71,38 @@ pub async fn shake_hands(
         let host_key = host_key.get().cloned().unwrap_or_default();
         Ok(LoggedIn { handle, host_key, is_dropbear: is_dropbear.load(Ordering::Relaxed) })
     };
+    let denied = |why: &str| Setback::from(HostError::Denied(format!("{place} {why}")));
     let refused = |why: &str| {
-        let offer = offer(keyring, certificate);
-        HostError::Denied(format!("{place} refused the login of {:?} with {offer}{why}", login.user))
+        denied(&format!("refused the login of {:?} with {}{why}", login.user, offer(keyring, certificate)))
     };
     let failed = |why: &dyn std::fmt::Display| {
-        HostError::Unreachable(format!("the SSH handshake with {place} failed: {why}"))
+        Setback::from(HostError::Unreachable(format!("the SSH handshake with {place} failed: {why}")))
     };
-    let error = match timeout(HANDSHAKE_TIMEOUT, handshake).await {
-        Ok(Ok(logged_in)) => return Ok(logged_in),
-        Ok(Err(Failure::HostKey(reason))) => HostError::HostKey(reason),
-        Ok(Err(Failure::WantsSha1)) => {
-            refused(": it takes RSA only as ssh-rsa (too weak). Use another type of key")
-        }
-        Ok(Err(Failure::Refused { wants, is_partial })) => refused(&wanted(&wants, is_partial)),
-        Ok(Err(Failure::Dismissed(words))) if words.contains("authentication failures") => {
-            return Err(Setback { error: refused(""), remedy: certificate.map(|_| Remedy::KeyAlone) });
-        }
-        Ok(Err(Failure::Dismissed(words))) => failed(&format_args!("it said {words:?}")),
-        Ok(Err(Failure::Ssh(russh::Error::NoCommonAlgo { kind, ours, theirs }))) => {
-            HostError::Denied(format!("{place} {}", mismatch(&kind, &ours, &theirs)))
-        }
-        Ok(Err(Failure::Ssh(russh::Error::NoAuthMethod))) => refused(": it takes no keys"),
-        Ok(Err(Failure::Ssh(russh::Error::SshEncoding(
-            russh::keys::ssh_encoding::Error::CharacterEncoding,
-        )))) => {
-            HostError::Denied(format!("{place} sends text that is not UTF-8: convert sshd's Banner file"))
-        }
-        Ok(Err(Failure::Ssh(error @ (russh::Error::Disconnect | russh::Error::IO(_))))) => {
-            return Err(Setback { error: failed(&error), remedy: Some(Remedy::Pause) });
-        }
-        Ok(Err(Failure::Ssh(error))) => failed(&error),
-        Err(_) => HostError::Unreachable(format!(
+    let late = |_| {
+        HostError::Unreachable(format!(
             "{place} did not finish the SSH handshake within {HANDSHAKE_TIMEOUT:?}"
-        )),
+        ))
     };
-    Err(error.into())
+    timeout(HANDSHAKE_TIMEOUT, handshake).await.map_err(late)?.map_err(|failure| match failure {
+        Failure::HostKey(reason) => HostError::HostKey(reason).into(),
+        Failure::WantsSha1 => refused(": it takes RSA only as ssh-rsa (too weak). Use another type of key"),
+        Failure::Refused { wants, is_partial } => refused(&wanted(&wants, is_partial)),
+        Failure::Dismissed(words) if words.contains("authentication failures") => {
+            Setback { remedy: certificate.map(|_| Remedy::KeyAlone), ..refused("") }
+        }
+        Failure::Dismissed(words) => failed(&format_args!("it said {words:?}")),
+        Failure::Ssh(russh::Error::NoCommonAlgo { kind, ours, theirs }) => {
+            denied(&mismatch(&kind, &ours, &theirs))
+        }
+        Failure::Ssh(russh::Error::NoAuthMethod) => refused(": it takes no keys"),
+        Failure::Ssh(russh::Error::SshEncoding(russh::keys::ssh_encoding::Error::CharacterEncoding)) => {
+            denied("sends text that is not UTF-8: convert sshd's Banner file")
+        }
+        Failure::Ssh(error @ (russh::Error::Disconnect | russh::Error::IO(_))) => {
+            Setback { remedy: Some(Remedy::Pause), ..failed(&error) }
+        }
+        Failure::Ssh(error) => failed(&error),
+    })
 }
 
 fn config(trust: &Trust) -> Config {
@@ -171,7 +168,7 @@ fn offer(keyring: &Keyring, certificate: Option<&Certificate>) -> String {
 }
 
 fn wanted(methods: &MethodSet, is_partial: bool) -> String {
-    let names = methods.iter().map(String::from).collect::<Vec<_>>().join(" or ");
+    let names = methods.iter().map(String::from).join(" or ");
     if is_partial {
         format!(": it takes the key, but its AuthenticationMethods ask for {names} as well")
     } else if methods.contains(&MethodKind::PublicKey) {

@@ -40,11 +40,8 @@ impl Keyring {
         let key = private_key::read(&credentials.private_key.0, passphrase)?;
         let certificate =
             credentials.certificate.as_deref().map(|text| certificate(text, &key)).transpose()?;
-        Ok(Self {
-            key: Arc::new(key),
-            certificate,
-            known_hosts: KnownHosts::parse(&credentials.known_hosts)?,
-        })
+        let known_hosts = KnownHosts::parse(&credentials.known_hosts)?;
+        Ok(Self { key: Arc::new(key), certificate, known_hosts })
     }
 }
 
@@ -56,11 +53,8 @@ fn certificate(text: &str, key: &PrivateKey) -> Result<Certificate, String> {
     }
     let (certified, own) = (certificate.public_key(), key.public_key().key_data());
     if certified != own {
-        return Err(format!(
-            "ssh-certificate is for {}, but ssh-privatekey is {}",
-            describe(certified),
-            describe(own)
-        ));
+        let (certified, own) = (describe(certified), describe(own));
+        return Err(format!("ssh-certificate is for {certified}, but ssh-privatekey is {own}"));
     }
     Ok(certificate)
 }

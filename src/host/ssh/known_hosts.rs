@@ -78,12 +78,8 @@ impl KnownHosts {
             entries.extend(bare.filter(|entry| !has_its_own || entry.role != Role::HostKey));
         }
         let keys = entries.iter().map(|entry| (entry.role, entry.line, entry.key.clone())).collect();
-        Trust {
-            address: spellings[0].clone(),
-            name: names[0].clone(),
-            keys,
-            skipped_note: self.skipped_note(),
-        }
+        let (address, name) = (spellings[0].clone(), names[0].clone());
+        Trust { address, name, keys, skipped_note: self.skipped_note() }
     }
 
     fn matching(&self, names: &[String]) -> impl Iterator<Item = &Entry> {
@@ -134,10 +130,8 @@ impl Hosts {
             });
         };
         let (salt, hash) = hashed.strip_prefix("1|")?.split_once('|')?;
-        Some(Self::Hashed {
-            salt: BASE64_STANDARD.decode(salt).ok()?,
-            hash: BASE64_STANDARD.decode(hash).ok()?,
-        })
+        let [salt, hash] = [salt, hash].map(|part| BASE64_STANDARD.decode(part).ok());
+        Some(Self::Hashed { salt: salt?, hash: hash? })
     }
 
     /// `names` are spellings of one name.

@@ -44,7 +44,7 @@ impl Eq for Route {}
 
 impl Hash for Route {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.login, &self.jump, self.lane).hash(state);
+        (&self.login.address, self.login.port, self.lane).hash(state);
     }
 }
 
@@ -65,10 +65,9 @@ impl Slot {
     }
 
     fn is_dead(&self) -> bool {
-        self.retired
-            || self
-                .outcome()
-                .is_some_and(|outcome| outcome.as_ref().map_or(true, |made| made.handle.is_closed()))
+        let is_closed =
+            |made: &Result<Arc<Connection>, _>| made.as_ref().map_or(true, |it| it.handle.is_closed());
+        self.retired || self.outcome().is_some_and(is_closed)
     }
 }
 
@@ -121,11 +120,8 @@ impl Pool {
                     Some(Remedy::KeyAlone) => (proof, refusal) = (Proof::Key, Some(error)),
                     Some(Remedy::Pause) => sleep(pauses.next().ok_or(error)?).await,
                     // The first refusal also says what may be wrong with the certificate.
-                    None => {
-                        return Err(refusal
-                            .filter(|_| matches!(error, HostError::Denied(_)))
-                            .unwrap_or(error));
-                    }
+                    None if matches!(error, HostError::Denied(_)) => return Err(refusal.unwrap_or(error)),
+                    None => return Err(error),
                 }
             }
         }
@@ -133,26 +129,22 @@ impl Pool {
     }
 
     async fn log_in(self: &Arc<Self>, route: &Route, proof: Proof) -> Result<Connection, Setback> {
-        let Some(jump) = &route.jump else {
-            return Connection::direct(&route.login, &route.keyring, proof).await;
-        };
-        let jump_route = Route { login: jump.clone(), jump: None, keyring: route.keyring.clone(), lane: 0 };
+        let Route { login, jump, keyring, .. } = route;
+        let Some(jump) = jump else { return Connection::direct(login, keyring, proof).await };
+        let jump_route = Route { login: jump.clone(), jump: None, keyring: keyring.clone(), lane: 0 };
         let mut may_reconnect = true;
         loop {
             let through = self.get(&jump_route).await.map_err(blame_jump_host)?;
             let turn = through.handshakes.clone().acquire_owned().await;
             let (_ends_turn, turn_ended) = tokio::sync::oneshot::channel::<()>();
             tokio::spawn(tokio::time::timeout(HANDSHAKE_TURN, turn_ended).map(move |_| drop(turn)));
-            match through.clone().tunnel(&route.login).await {
-                Ok(stream) => {
-                    return Connection::over(stream, &route.login, &route.keyring, proof, Some(through))
-                        .await;
-                }
+            match through.clone().tunnel(login).await {
+                Ok(stream) => return Connection::over(stream, login, keyring, proof, Some(through)).await,
                 Err(russh::Error::Disconnect | russh::Error::SendError) if may_reconnect => {
                     self.retire(&jump_route, &through);
                     may_reconnect = false;
                 }
-                Err(error) => return Err(tunnel_error(jump, &route.login, &error).into()),
+                Err(error) => return Err(tunnel_error(jump, login, &error).into()),
             }
         }
     }

@@ -48,15 +48,12 @@ impl Scanner {
             }
         };
         let failed = |why: &dyn std::fmt::Display| format!("{}: {why}", endpoint(&address, port));
-        let key =
-            timeout(TIMEOUT, offered).await.map_err(|_| failed(&"no answer"))?.map_err(
-                |error| match error {
-                    russh::Error::NoCommonAlgo { kind, ours, theirs } => {
-                        failed(&mismatch(&kind, &ours, &theirs))
-                    }
-                    error => failed(&error),
-                },
-            )?;
+        let key = match timeout(TIMEOUT, offered).await.map_err(|_| failed(&"no answer"))? {
+            Err(russh::Error::NoCommonAlgo { kind, ours, theirs }) => {
+                Err(failed(&mismatch(&kind, &ours, &theirs)))
+            }
+            offered => offered.map_err(|error| failed(&error)),
+        }?;
         let name = entry_name(&address, port);
         let text = key.to_openssh().map_err(|error| failed(&error))?;
         Ok(ScannedKey { line: format!("{name} {}", text.trim()), fingerprint: describe(key.key_data()) })

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::Failure;
 use super::exec::Plugin;
 use super::oidc::Oidc;
+use crate::reach::basic;
 
 /// Tokens and certificates in files are replaced while a controller runs.
 const REREAD: TimeDelta = TimeDelta::seconds(60);
@@ -107,10 +108,6 @@ impl Written {
 
 pub fn bearer(token: &str) -> String {
     format!("Bearer {}", token.trim())
-}
-
-pub fn basic(user: &str, password: &str) -> String {
-    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
 }
 
 /// A field that a kubeconfig may give in base64, or as the name of a file.

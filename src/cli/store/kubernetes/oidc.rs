@@ -15,8 +15,9 @@ use kube::config::Kubeconfig;
 use serde_json::{Value, json};
 use url::form_urlencoded;
 
-use super::login::{Credentials, basic, bearer, inline_or_file};
+use super::login::{Credentials, bearer, inline_or_file};
 use super::{Failure, proxy, wire};
+use crate::reach::basic;
 
 const MARGIN: TimeDelta = TimeDelta::seconds(10);
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -19,9 +19,10 @@ use tower::ServiceExt;
 use tower::util::BoxCloneSyncService;
 
 use super::Failure;
-use super::login::{Identity, basic};
+use super::login::Identity;
 use super::proxy::port_of;
 use super::trouble::root_cause;
+use crate::reach::basic;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEP_ALIVE: Duration = Duration::from_secs(30);

@@ -13,10 +13,8 @@ fn certificates() -> Folder {
     let folder = Folder::new("certificates").unwrap();
     let path = format!("{}:/usr/bin:/bin", tool("openssl").unwrap().parent().unwrap().display());
     let mut script = Command::new("sh");
-    output_of(
-        script.args(["-c", include_str!("certificates.sh")]).env("PATH", path).current_dir(folder.path()),
-    )
-    .unwrap();
+    script.args(["-c", include_str!("certificates.sh")]).env("PATH", path).current_dir(folder.path());
+    output_of(&mut script).unwrap();
     folder
 }
 

@@ -44,10 +44,8 @@ pub async fn any_text_arrives_unchanged(host: &Local) {
         let words = proptest::collection::vec(&word, 24).new_tree(&mut random).unwrap().current();
         let (argv, all) = ([&print[..], &words].concat(), words.join("\0") + "\0");
         let step = with_env(Program::Argv(argv.clone()), &[("VALUE", &words.concat())]);
-        assert_eq!(
-            host.run(&case.to_string(), step).await,
-            finished(0, &format!("{}\0{all}", words.concat()))
-        );
+        let printed = format!("{}\0{all}", words.concat());
+        assert_eq!(host.run(&case.to_string(), step).await, finished(0, &printed));
         assert_eq!(host.exec(&host.machine(), &argv, AMPLE).await.unwrap().stdout, format!("unset\0{all}"));
     }
     assert!(!host.path("ran").exists());
@@ -63,10 +61,8 @@ pub async fn a_program_name_is_never_shell_code(host: &Local) {
         assert!(step.stderr.contains(name), "{step:?}");
         if *name != "." {
             host.install(name, "printf '%s' \"$1\"");
-            assert_eq!(
-                host.run(&format!("found-{case}"), launch(Program::Argv(argv))).await,
-                finished(0, "sh")
-            );
+            let found = host.run(&format!("found-{case}"), launch(Program::Argv(argv))).await;
+            assert_eq!(found, finished(0, "sh"));
         }
     }
     assert!(!host.path("ran").exists());
@@ -129,20 +125,16 @@ pub async fn output_is_binary_safe_and_bounded(host: &Local) {
     assert_eq!((&*binary.stdout, &*binary.stderr), ("\n\0a\u{fffd}\r\n\n", "b\0"));
 
     let fits = run("fits", &format!("printf %{MAX_STEP_OUTPUT}s end; printf %99999s end >&2")).await;
-    assert_eq!(
-        (fits.stdout.len(), fits.stderr.len(), fits.truncated),
-        (MAX_STEP_OUTPUT, MAX_STEP_OUTPUT, false)
-    );
+    assert_eq!([fits.stdout.len(), fits.stderr.len()], [MAX_STEP_OUTPUT; 2]);
+    assert!(!fits.truncated);
     let over = run("over", &format!("printf x%{MAX_STEP_OUTPUT}s end")).await;
     assert_eq!((over.stdout, over.truncated), (fits.stdout, true));
 }
 
 pub async fn a_probe_answers_without_a_journal(host: &Local) {
     let answer = probe(host, r"cat; printf 'a\0\n'; printf b >&2; exit 7", AMPLE).await;
-    assert_eq!(
-        answer,
-        Ok(Output { exit_code: 7, stdout: "a\0\n".into(), stderr: "b".into(), truncated: false })
-    );
+    let expected = Output { exit_code: 7, stdout: "a\0\n".into(), stderr: "b".into(), truncated: false };
+    assert_eq!(answer, Ok(expected));
     assert_eq!(probe(host, "kill -KILL $$", AMPLE).await, Ok(Output { exit_code: 137, ..Output::default() }));
     assert!(!host.stage.state_dir().exists());
 }

@@ -46,7 +46,7 @@ fn assert_storage(answer: Answer, cause: &str) {
 pub async fn a_read_only_journal_refuses_steps_and_still_answers(host: &Local) {
     let mut disk = Disk::mount(host);
     let epoch = Epoch::open(host, 1).await;
-    let [before, after] = ["before", "after"].map(|key| epoch.starting(key, host.exits(key, 0)));
+    let [before, after] = ["before", "after"].map(|key| epoch.exiting(key));
     epoch.send(&before).await;
     disk.set("remount,ro");
     assert_eq!(epoch.send(&before).await, finished(0, "before"));
@@ -72,7 +72,7 @@ pub async fn a_step_that_fills_the_disk_keeps_its_result(host: &Local) {
 
     assert!(fs::write(filler.with_extension("more"), [0; 200_000]).is_err());
     assert_eq!(epoch.send(&fill).await, answer);
-    let next = epoch.starting("next", host.exits("next", 0));
+    let next = epoch.exiting("next");
     assert_storage(epoch.send(&next).await, "No space");
     assert_storage(epoch.send(&epoch.closing("next")).await, "No space");
     assert_eq!(host.runs("next"), 0);

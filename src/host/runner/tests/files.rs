@@ -10,16 +10,7 @@ const NAME: &str = "etc/a 'name' $(x)";
 
 pub fn spec(host: &Local) -> FileSpec {
     fs::create_dir_all(host.path("etc")).unwrap();
-    let path = host.path(NAME).display().to_string();
-    FileSpec {
-        path,
-        mode: None,
-        is_secret: false,
-        owner: None,
-        validate: Vec::new(),
-        backup: None,
-        keeps_backup: false,
-    }
+    FileSpec { path: host.path(NAME).display().to_string(), ..FileSpec::default() }
 }
 
 /// The exit code, and what was said.

@@ -28,16 +28,8 @@ const FORMAT_1: [(&str, &str); 12] = [
     ("epoch.7/step.zeroes", "\0\0\0\0\0\0\0\0"),
 ];
 
-fn write_journal(host: &Local, files: &[(&str, &str)]) {
-    for (name, content) in files {
-        let path = host.stage.state_dir().join("journal").join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content).unwrap();
-    }
-}
-
 pub async fn a_format_1_journal_still_opens(host: &Local) {
-    write_journal(host, &FORMAT_1);
+    host.stage.plant("journal", &FORMAT_1);
     assert_eq!(open(host, 6).await, Opened::Refused(Refusal::OldEpoch(7)));
     let epoch = Epoch::open(host, 7).await;
     assert_eq!(epoch.identity.journal_id, "6f1c0b0e-3a52-4d0c-9d57-0c3f4f1f2a77");
@@ -53,10 +45,10 @@ pub async fn a_format_1_journal_still_opens(host: &Local) {
         ("torn", Answer::Lost),
         ("zeroes", Answer::Lost),
     ] {
-        assert_eq!((epoch.send(&epoch.starting(key, host.exits(key, 0))).await, host.runs(key)), (answer, 0));
+        assert_eq!((epoch.send(&epoch.exiting(key)).await, host.runs(key)), (answer, 0));
     }
 
-    write_journal(host, &[("unknown-to-this-version", "")]);
+    host.stage.plant("journal", &[("unknown-to-this-version", "")]);
     assert_eq!(open(host, 8).await, Opened::Ready(epoch.identity));
     let kept = |name| host.stage.state_dir().join("journal").join(name).exists();
     assert!(!kept("epoch.7") && kept("unknown-to-this-version"));
@@ -67,8 +59,8 @@ pub async fn an_unknown_format_is_refused(host: &Local) {
     for folder in [host.stage.state_dir(), host.stage.state_dir().join("journal")] {
         assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o700);
     }
-    write_journal(host, &[("id", &format!("2 {}\n", epoch.identity.journal_id))]);
-    let step = host.step(&host.machine(), &epoch.starting("key", host.exits("key", 0))).await;
+    host.stage.plant("journal", &[("id", &format!("2 {}\n", epoch.identity.journal_id))]);
+    let step = host.step(&host.machine(), &epoch.exiting("key")).await;
     for error in [step.unwrap_err(), host.open(&host.machine(), 2).await.unwrap_err()] {
         assert!(matches!(&error, HostError::Denied(why) if why.contains("has format \"2\"")), "{error}");
     }
@@ -82,14 +74,12 @@ pub async fn a_reused_pid_is_not_the_step(host: &Local) {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     let start = stat.rsplit_once(") ").unwrap().1.split(' ').nth(19).unwrap();
     let entry = |boot: &str, start: &str| format!("claim {boot} {pid} {start} 0\ngroup {pid} {start}\n");
-    write_journal(
-        host,
-        &[("epoch.1/step.a", &entry(boot, "1")), ("epoch.1/step.b", &entry("old-boot", start))],
-    );
+    let (reused, of_old_boot) = (entry(boot, "1"), entry("old-boot", start));
+    host.stage.plant("journal", &[("epoch.1/step.a", &reused), ("epoch.1/step.b", &of_old_boot)]);
     assert_eq!(epoch.send(&epoch.closing("a")).await, Answer::Lost);
     assert_eq!(epoch.send(&epoch.closing("b")).await, Answer::Lost);
 
-    write_journal(host, &[("epoch.1/step.c", &entry(boot, start))]);
+    host.stage.plant("journal", &[("epoch.1/step.c", &entry(boot, start))]);
     assert_eq!(open(host, 2).await, Opened::Busy);
     assert_eq!(stranger.try_wait().unwrap(), None);
     stranger.kill().unwrap();
@@ -109,15 +99,12 @@ pub async fn a_missing_tool_is_named(host: &Local) {
 }
 
 pub async fn format_1_marks_are_still_read(host: &Local) {
-    let marks = host.stage.state_dir().join("marks");
-    std::fs::create_dir_all(marks.join("notes/patch")).unwrap();
-    for (name, line) in [
+    let marks = [
         ("notes/patch/00001798185600000000.0000000002", "1 {\"runKey\":\"v2\",\"due\":[\"nginx\"]}\n"),
         ("joined", "1 first\n"),
         ("bootstrap", "1 second\n"),
-    ] {
-        std::fs::write(marks.join(name), line).unwrap();
-    }
+    ];
+    host.stage.plant("marks", &marks);
     let read = async || host.marks(&host.machine(), &MarksRequest::read("patch")).await;
     let notes = Notes { run_key: Some("v2".into()), due: vec!["nginx".into()], ..Notes::default() };
     let expected = Marks {
@@ -129,6 +116,6 @@ pub async fn format_1_marks_are_still_read(host: &Local) {
     };
     assert_eq!(read().await, Ok(Ok(expected)));
 
-    std::fs::write(marks.join("joined"), "2 first\n").unwrap();
+    host.stage.plant("marks", &[("joined", "2 first\n")]);
     assert!(read().await.unwrap_err().to_string().contains("has format \"2\""));
 }

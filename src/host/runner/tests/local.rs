@@ -4,15 +4,15 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use rollgate_lab::output_of;
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::stage::{Stage, until};
+use super::stage::{Stage, Staged, until};
 use crate::host::contract::{Epoch, Fixture};
 use crate::host::runner::{self, Reply, Request, Shell, command_line};
 use crate::host::transport::*;
@@ -66,15 +66,7 @@ impl Local {
         // and it cannot be run until they close it.
         let (draft, script) = (self.path("draft"), format!("#!/bin/sh\n{script}\n"));
         let mut writer = std::process::Command::new("sh");
-        assert!(
-            writer
-                .args(["-c", "printf %s \"$1\" >\"$0\""])
-                .arg(&draft)
-                .arg(script)
-                .status()
-                .unwrap()
-                .success()
-        );
+        output_of(writer.args(["-c", "printf %s \"$1\" >\"$0\""]).arg(&draft).arg(script)).unwrap();
         fs::set_permissions(&draft, Permissions::from_mode(0o755)).unwrap();
         fs::rename(draft, self.path("bin").join(name)).unwrap();
     }
@@ -82,15 +74,11 @@ impl Local {
     /// Runs `before` in the folder whenever the runner calls the tool.
     pub fn intercept(&self, tool: &str, before: &str) {
         let folder = &self.stage.0;
-        self.install(
-            tool,
-            &format!(
-                "cd {folder:?}; PATH={folder:?}/real\n{before}\nPATH={folder:?}/bin exec real/{tool} \"$@\""
-            ),
-        );
+        let call = format!("PATH={folder:?}/bin exec real/{tool} \"$@\"");
+        self.install(tool, &format!("cd {folder:?}; PATH={folder:?}/real\n{before}\n{call}"));
     }
 
-    /// The next call of the tool for which `condition` holds waits until `stage.release(tool)`.
+    /// The next call of the tool for which `condition` holds waits until `release(tool)`.
     pub fn hold_next(&self, tool: &str, condition: &str) {
         let wait = format!("while [ -e {tool}.held ] && [ ! -e {tool}.released ]; do sleep 0.01; done");
         self.intercept(tool, &format!("if {condition} && mkdir {tool}.held 2>/dev/null; then {wait}; fi"));
@@ -98,6 +86,22 @@ impl Local {
 
     pub async fn is_held(&self, tool: &str) {
         until(tool, || self.path(&format!("{tool}.held")).exists()).await;
+    }
+
+    /// Holds `call` up in its first use of the tool, until `meanwhile` is over.
+    pub async fn interleave<T>(
+        &self,
+        call: impl Future<Output = T>,
+        tool: &str,
+        meanwhile: impl Future,
+    ) -> T {
+        self.hold_next(tool, "true");
+        let meanwhile = async {
+            self.is_held(tool).await;
+            meanwhile.await;
+            self.release(tool);
+        };
+        futures::join!(call, meanwhile).0
     }
 
     /// Runs one step in a journal that is opened for it.
@@ -184,47 +188,13 @@ impl Transport for Local {
     }
 }
 
-impl Fixture for Local {
-    fn transport(&self) -> &dyn Transport {
-        self
+impl Staged for Local {
+    fn stage(&self) -> &Stage {
+        &self.stage
     }
 
-    fn machine(&self) -> Machine {
-        let private_key = Sensitive(String::new());
-        let none =
-            Credentials { private_key, known_hosts: String::new(), certificate: None, passphrase: None };
-        Machine {
-            login: Login { address: String::new(), port: 0, user: String::new() },
-            jump: None,
-            sudo: false,
-            subject: None,
-            fleet: None,
-            state_dir: Some(self.stage.state_dir().display().to_string()),
-            credentials: Arc::new(none),
-        }
-    }
-
-    fn exits(&self, name: &str, code: i32) -> Program {
-        self.stage.exits(name, code)
-    }
-
-    fn blocks(&self, name: &str) -> Program {
-        self.stage.blocks(name)
-    }
-
-    fn release(&self, name: &str) {
-        self.stage.release(name);
-    }
-
-    fn runs(&self, name: &str) -> usize {
-        self.stage.runs(name)
-    }
-
-    fn wipe_journal(&self) {
-        self.stage.wipe_journal();
-    }
-
-    fn kill_steps(&self) {
-        self.stage.kill_steps();
+    fn way_in(&self) -> (&dyn Transport, Machine) {
+        let state_dir = Some(self.stage.state_dir().display().to_string());
+        (self, Machine { state_dir, ..Machine::default() })
     }
 }

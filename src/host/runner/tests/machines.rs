@@ -70,7 +70,6 @@ enum Taken {
 
 impl<'a> Guise<'a> {
     fn server(disk: &'a Local) -> Self {
-        let neighbour = ("elsewhere", None);
         Self {
             disk,
             address: "a",
@@ -79,7 +78,7 @@ impl<'a> Guise<'a> {
             system: "s1",
             key: "k1",
             key_is_in_etc: true,
-            neighbour,
+            neighbour: ("elsewhere", None),
         }
     }
 
@@ -164,6 +163,7 @@ async fn a_machine_is_known_again_and_a_clone_is_another() {
         let nameless = Guise { system: "", ..server };
         let own_sshd = Guise { key_is_in_etc: false, ..server };
         let moved = Guise { address: "b", ..server };
+        let cloned_container = Guise { address: "b", name: "db", ..container };
         let cases = [
             ("moved", server, moved, Taken::Same),
             ("moved, renamed and rekeyed", server, Guise { name: "db", key: "k2", ..moved }, Taken::Same),
@@ -177,12 +177,7 @@ async fn a_machine_is_known_again_and_a_clone_is_another() {
             ("a new board", server, Guise { card: "02:02", ..server }, Taken::InDoubt),
             ("replaced", server, Guise { card: "02:02", system: "s2", key: "k2", ..server }, Taken::Another),
             ("a clone", server, Guise { card: "02:02", ..moved }, Taken::Another),
-            (
-                "a cloned container",
-                container,
-                Guise { address: "b", name: "db", ..container },
-                Taken::Another,
-            ),
+            ("a cloned container", container, cloned_container, Taken::Another),
             ("a second sshd", own_sshd, Guise { address: "b", key: "k2", ..own_sshd }, Taken::Another),
             ("alike, in one fleet", server, Guise { neighbour: ("a", Some("k1")), ..moved }, Taken::Another),
         ];
@@ -239,17 +234,14 @@ async fn machines_that_come_at_once_get_one_journal_each() {
 #[ignore = "needs root"]
 async fn what_is_older_than_the_records_serves_whichever_machine_it_was_for() {
     let disk = Local::new("dash");
-    for (name, content) in [
+    let files = [
         ("journal/id", "1 old\n"),
         ("journal/epoch.7/step.key", "claim old-boot 811 5120 360\ngroup 823 5121\nfinished 3 whole\n"),
         ("marks/notes/patch/00000000000000000007.0000000002", "1 {\"runKey\":\"v1\",\"due\":[\"nginx\"]}\n"),
         ("marks/joined", "1 me\n"),
         ("marks/bootstrap", "1 me\n"),
-    ] {
-        let path = disk.stage.state_dir().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content).unwrap();
-    }
+    ];
+    disk.stage.plant("", &files);
     let first = Guise::server(&disk);
     let held = Guise { address: "b", card: "02:02", ..first };
     let by = Some("me".to_owned());

@@ -55,10 +55,8 @@ pub async fn a_gigabyte_of_output_is_capped_as_it_is_written(host: &Local) {
 }
 
 pub async fn a_step_that_kills_its_own_group_has_a_result(host: &Local) {
-    assert_eq!(
-        host.run("key", launch(Program::Script("printf bye; kill -KILL 0".into()))).await,
-        finished(137, "bye")
-    );
+    let step = launch(Program::Script("printf bye; kill -KILL 0".into()));
+    assert_eq!(host.run("key", step).await, finished(137, "bye"));
 }
 
 pub async fn a_step_that_outlives_its_supervisor_keeps_its_deadline(host: &Local) {

@@ -16,16 +16,8 @@ const OLD_EPOCH: Answer = Answer::Refused(Refusal::OldEpoch(2));
 
 pub async fn a_claim_made_before_the_epoch_rose_holds_open_back(host: &Local) {
     let old = Epoch::open(host, 1).await;
-    host.hold_next("sync", "true");
-    let takeover = async {
-        host.is_held("sync").await;
-        assert_eq!((open(host, 2).await, host.runs("key")), (Opened::Busy, 0));
-        host.release("sync");
-    };
-    assert_eq!(
-        join(old.send(&old.starting("key", host.exits("key", 0))), takeover).await.0,
-        finished(0, "key")
-    );
+    let takeover = async { assert_eq!((open(host, 2).await, host.runs("key")), (Opened::Busy, 0)) };
+    assert_eq!(host.interleave(old.send(&old.exiting("key")), "sync", takeover).await, finished(0, "key"));
 }
 
 /// Pruning would remove what the late copy links, and so hide whether it checks the epoch again.
@@ -36,47 +28,36 @@ fn prevent_pruning(host: &Local) {
 pub async fn a_claim_made_after_open_was_ready_does_not_start(host: &Local) {
     let old = Epoch::open(host, 1).await;
     prevent_pruning(host);
-    host.hold_next("ln", "true");
-    let takeover = async {
-        host.is_held("ln").await;
-        assert_eq!(open(host, 2).await, Opened::Ready(old.identity.clone()));
-        host.release("ln");
-    };
-    assert_eq!(join(old.send(&old.starting("key", host.exits("key", 0))), takeover).await.0, OLD_EPOCH);
+    let takeover = async { assert_eq!(open(host, 2).await, Opened::Ready(old.identity.clone())) };
+    assert_eq!(host.interleave(old.send(&old.exiting("key")), "ln", takeover).await, OLD_EPOCH);
     assert_eq!(host.runs("key"), 0);
 }
 
 pub async fn a_late_close_of_a_pruned_key_is_refused(host: &Local) {
     let old = Epoch::open(host, 1).await;
     prevent_pruning(host);
-    host.hold_next("ln", "true");
     let meanwhile = async {
-        host.is_held("ln").await;
-        assert_eq!(old.send(&old.starting("key", host.exits("key", 0))).await, finished(0, "key"));
+        assert_eq!(old.send(&old.exiting("key")).await, finished(0, "key"));
         Epoch::open(host, 2).await;
         // Pruning has got as far as this entry.
         fs::remove_file(host.stage.state_dir().join("journal/epoch.1/step.key")).unwrap();
-        host.release("ln");
     };
-    assert_eq!(join(old.send(&old.closing("key")), meanwhile).await.0, OLD_EPOCH);
+    assert_eq!(host.interleave(old.send(&old.closing("key")), "ln", meanwhile).await, OLD_EPOCH);
 }
 
 pub async fn a_claim_does_not_start_in_a_journal_made_meanwhile(host: &Local) {
     let old = Epoch::open(host, 1).await;
-    host.hold_next("ln", "true");
     let meanwhile = async {
-        host.is_held("ln").await;
         fs::remove_file(host.stage.state_dir().join("journal/id")).unwrap();
         Epoch::open(host, 1).await;
-        host.release("ln");
     };
-    let (answer, ()) = join(old.send(&old.starting("key", host.exits("key", 0))), meanwhile).await;
+    let answer = host.interleave(old.send(&old.exiting("key")), "ln", meanwhile).await;
     assert_eq!((answer, host.runs("key")), (Answer::Refused(Refusal::OtherJournal), 0));
 }
 
 pub async fn a_step_does_not_start_once_its_supervisor_has_died(host: &Local) {
     let epoch = Epoch::open(host, 1).await;
-    let request = epoch.starting("key", host.exits("key", 0));
+    let request = epoch.exiting("key");
     // Of the two calls of setsid, the one for the step's shell has more arguments.
     host.hold_next("setsid", "[ $# -gt 1 ] && echo $PPID >group && kill -KILL $PPID && echo $$ >shell");
     assert!(matches!(host.step(&host.machine(), &request).await, Err(HostError::Unreachable(_))));
@@ -91,7 +72,7 @@ pub async fn a_step_does_not_start_once_its_supervisor_has_died(host: &Local) {
 
 pub async fn a_step_starts_only_when_its_claim_is_on_disk(host: &Local) {
     let epoch = Epoch::open(host, 1).await;
-    let request = epoch.starting("key", host.exits("key", 0));
+    let request = epoch.exiting("key");
     host.intercept("sync", "echo \"$*\" >>synced; echo 'sync: Input/output error' >&2; exit 1");
     let failed = Refusal::Storage("sync: Input/output error".into());
     assert_eq!(epoch.send(&request).await, Answer::Refused(failed.clone()));
@@ -130,18 +111,13 @@ pub async fn a_crash_at_any_point_never_runs_a_step_twice(host: &Local) {
             // Kills the runner's process group at that call of the tool.
             let count = format!("n=1; until mkdir {key}.$n 2>/dev/null; do n=$((n + 1)); done");
             host.intercept(tool, &format!("{count}; [ $n != {call} ] || kill -KILL 0"));
-            let request = epoch.starting(key, host.exits(key, 0));
+            let request = epoch.exiting(key);
             let first = host.step(&host.machine(), &request).await;
             host.intercept(tool, "");
             let answer = epoch.send(&request).await;
-            assert!(
-                first == Ok(answer.clone()) || matches!(first, Err(HostError::Unreachable(_))),
-                "{first:?}"
-            );
-            assert!(
-                host.runs(key) <= 1 && (answer == Answer::Lost || answer == finished(0, key)),
-                "{answer:?}"
-            );
+            let was_cut = matches!(first, Err(HostError::Unreachable(_)));
+            assert!(was_cut || first == Ok(answer.clone()), "{first:?}");
+            assert!(host.runs(key) <= 1 && [Answer::Lost, finished(0, key)].contains(&answer), "{answer:?}");
             assert_eq!(epoch.send(&request).await, answer);
             seen.push((answer == Answer::Lost, host.runs(key)));
         }
@@ -152,7 +128,7 @@ pub async fn a_crash_at_any_point_never_runs_a_step_twice(host: &Local) {
 
 pub async fn a_request_that_is_cut_short_does_nothing(host: &Local) {
     let epoch = Epoch::open(host, 1).await;
-    let step = epoch.starting("key", host.exits("key", 0));
+    let step = epoch.exiting("key");
     let length = Request::step(&host.machine(), &step).unwrap().text.len();
     for kept in (0..length - 30).step_by(397).chain(length - 30..length - 1) {
         let mut request = Request::step(&host.machine(), &step).unwrap();

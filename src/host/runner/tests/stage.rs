@@ -4,7 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::host::Program;
+use walkdir::WalkDir;
+
+use crate::host::contract::Fixture;
+use crate::host::{Machine, Program, Transport};
 
 pub struct Stage(pub PathBuf);
 
@@ -13,35 +16,22 @@ impl Stage {
         self.0.join("state dir's")
     }
 
+    /// Puts files in the state directory.
+    pub fn plant(&self, folder: &str, files: &[(&str, &str)]) {
+        for (name, content) in files {
+            let path = self.state_dir().join(folder).join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, content).unwrap();
+        }
+    }
+
     /// A script that counts its runs, and starts in the folder.
     pub fn script(&self, name: &str, body: &str) -> Program {
         Program::Script(format!("cd {:?} && echo $$ >>{name}.runs || exit 99\n{body}", self.0))
     }
 
-    pub fn exits(&self, name: &str, code: i32) -> Program {
-        self.script(name, &format!("printf {name}; exit {code}"))
-    }
-
-    /// Also ends when the folder goes, so that a failing test leaves nothing running.
-    pub fn blocks(&self, name: &str) -> Program {
-        let wait = format!("while [ -e {name}.runs ] && [ ! -e {name}.released ]; do sleep 0.02; done");
-        self.script(name, &format!("exec 2>/dev/null; {wait}; printf {name}"))
-    }
-
-    pub fn release(&self, name: &str) {
-        fs::write(self.0.join(format!("{name}.released")), "").unwrap();
-    }
-
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.0.join(name)).unwrap_or_default()
-    }
-
-    pub fn runs(&self, name: &str) -> usize {
-        self.read(&format!("{name}.runs")).lines().count()
-    }
-
-    pub fn wipe_journal(&self) {
-        fs::remove_dir_all(self.state_dir()).unwrap();
     }
 
     /// The process groups of the supervisor and of the step, for each entry that has no result.
@@ -54,12 +44,54 @@ impl Stage {
             files(&self.state_dir()).into_iter().filter(|file| !file.parent().unwrap().ends_with("turns"));
         entries.filter_map(|file| groups(&fs::read_to_string(file).ok()?)).collect()
     }
+}
 
-    pub fn kill_steps(&self) {
-        for (supervisor, step) in self.running_steps() {
+/// A real host, whose programs run on a stage.
+pub trait Staged: Sync {
+    fn stage(&self) -> &Stage;
+    fn way_in(&self) -> (&dyn Transport, Machine);
+
+    fn cut_power(&self) {
+        for (supervisor, step) in self.stage().running_steps() {
             kill_group(&supervisor);
             kill_group(&step);
         }
+    }
+}
+
+impl<H: Staged> Fixture for H {
+    fn transport(&self) -> &dyn Transport {
+        self.way_in().0
+    }
+
+    fn machine(&self) -> Machine {
+        self.way_in().1
+    }
+
+    fn exits(&self, name: &str, code: i32) -> Program {
+        self.stage().script(name, &format!("printf {name}; exit {code}"))
+    }
+
+    /// Also ends when the folder goes, so that a failing test leaves nothing running.
+    fn blocks(&self, name: &str) -> Program {
+        let wait = format!("while [ -e {name}.runs ] && [ ! -e {name}.released ]; do sleep 0.02; done");
+        self.stage().script(name, &format!("exec 2>/dev/null; {wait}; printf {name}"))
+    }
+
+    fn release(&self, name: &str) {
+        fs::write(self.stage().0.join(format!("{name}.released")), "").unwrap();
+    }
+
+    fn runs(&self, name: &str) -> usize {
+        self.stage().read(&format!("{name}.runs")).lines().count()
+    }
+
+    fn wipe_journal(&self) {
+        fs::remove_dir_all(self.stage().state_dir()).unwrap();
+    }
+
+    fn kill_steps(&self) {
+        self.cut_power();
     }
 }
 
@@ -69,8 +101,7 @@ pub fn kill_group(group: &str) {
 
 /// Every regular file below a folder.
 pub fn files(folder: &Path) -> Vec<PathBuf> {
-    let children = fs::read_dir(folder).into_iter().flatten().flatten().map(|child| child.path());
-    children.flat_map(|path| if path.is_file() { vec![path] } else { files(&path) }).collect()
+    WalkDir::new(folder).into_iter().flatten().map(|it| it.into_path()).filter(|it| it.is_file()).collect()
 }
 
 /// A file of each process on the machine, such as `cmdline`.

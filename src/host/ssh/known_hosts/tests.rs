@@ -1,12 +1,12 @@
 use std::process::Command;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use rollgate_lab::{Key, output_of, tool};
 
 use russh::keys::PublicKeyOrCertificate;
 
 use super::*;
+use crate::plan::fixtures::seeded;
 
 const KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB";
 /// 2025-06-15.
@@ -37,12 +37,8 @@ fn ssh_keygen(arguments: &[&str], file: &std::path::Path) -> Command {
     command
 }
 
-fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}
-
 proptest! {
-    #![proptest_config(seeded(100))]
+    #![proptest_config(ProptestConfig { cases: 100, ..seeded() })]
 
     /// A small alphabet makes near misses common.
     #[test]
@@ -74,7 +70,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(500))]
+    #![proptest_config(ProptestConfig { cases: 500, ..seeded() })]
 
     #[test]
     fn a_revocation_holds_whatever_surrounds_it(
@@ -153,10 +149,8 @@ fn a_certificate_must_be_right_in_every_way() {
         assert_refused(judge(&trusted, &issue(options)), words);
     }
     for revoked in [&authority.public, &host.public, &good] {
-        assert_refused(
-            judge(&format!("{trusted}@revoked * {revoked}"), &good),
-            "line 2 of known_hosts revokes",
-        );
+        let known_hosts = format!("{trusted}@revoked * {revoked}");
+        assert_refused(judge(&known_hosts, &good), "line 2 of known_hosts revokes");
     }
     // An authority's key is no host key, and a host key is no authority.
     assert_refused(verdict(&trusted, "web.example", 22, &plain(&authority.public)), "without a certificate");

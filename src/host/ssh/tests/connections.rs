@@ -1,7 +1,6 @@
 //! Pooling, and a network that fails.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures::future::{join, join_all};
 
@@ -111,10 +110,8 @@ async fn an_idle_connection_is_closed_but_a_busy_one_is_not() {
     let remote = Remote::new();
     let ssh = Ssh { pool: Pool::new(Duration::from_millis(100)), ..Ssh::default() };
     let argv = ["sleep", "0.5"].map(String::from);
-    assert_eq!(
-        runner::exec(&ssh, &remote.machine, &argv, Duration::from_secs(60)).await.unwrap().exit_code,
-        0
-    );
+    let output = runner::exec(&ssh, &remote.machine, &argv, Duration::from_secs(60)).await;
+    assert_eq!(output.unwrap().exit_code, 0);
     until("the goodbye", || remote.host.sshd_log().contains("11: idle")).await;
     assert_eq!(remote.host.relay().connections(), 1);
 }
@@ -133,17 +130,13 @@ async fn a_banner_and_a_large_request_do_no_harm() {
 #[tokio::test]
 async fn a_probe_is_bounded_in_time_and_size() {
     let remote = Remote::new();
-    let late = remote
-        .network
-        .exec(&remote.machine, &["sleep".into(), "60".into()], Duration::from_millis(200))
-        .await;
+    let argv = ["sleep", "60"].map(String::from);
+    let late = remote.network.exec(&remote.machine, &argv, Duration::from_millis(200)).await;
     assert_fails(late, HostError::Unreachable, "did not end within 200ms");
     let endless = run(&remote.network, &remote.machine, "cat /dev/zero").await;
     assert_fails(endless, HostError::Unreachable, "more than 4 MiB");
-    assert_eq!(
-        run(&remote.network, &remote.machine, "setsid sleep 600 & printf left").await,
-        Ok("left".into())
-    );
+    let daemon = run(&remote.network, &remote.machine, "setsid sleep 600 & printf left").await;
+    assert_eq!(daemon, Ok("left".into()));
 }
 
 #[tokio::test]

@@ -53,8 +53,7 @@ async fn checks_take_turns_if_no_further_connection_can_be_made() {
 #[tokio::test]
 async fn checks_run_side_by_side_through_a_jump_host() {
     let key = Key::new().unwrap();
-    let start = |config| Host::builder("host").authorize(&key).sshd_config(config).start().unwrap();
-    let (jump, target, network) = (start("MaxSessions 0"), start(STRICT), Network::default());
+    let (jump, target, network) = (start(&key, "MaxSessions 0"), start(&key, STRICT), Network::default());
     let secret = credentials(&key, &(jump.known_hosts() + &target.known_hosts()));
     let machine = Machine { jump: Some(login(&jump)), ..machine(&target, secret.clone()) };
     let meet = "cd; echo >>met; until [ $(wc -l <met) = 6 ]; do sleep 0.05; done";

@@ -1,8 +1,6 @@
 //! Which key a real sshd is made to show, and what becomes of it.
 
-use std::process::Command;
-
-use rollgate_lab::{Address, output_of, tool};
+use rollgate_lab::Address;
 
 use super::*;
 
@@ -12,7 +10,7 @@ const FORMS: [&[&str]; 3] = [&["-t", "ed25519"], &["-t", "ecdsa"], &["-t", "rsa"
 async fn a_host_with_several_keys_shows_the_one_that_is_known() {
     let (key, host_keys) = (Key::new().unwrap(), FORMS.map(|form| Key::generate(form).unwrap()));
     let config = host_keys.each_ref().map(|host_key| format!("HostKey {:?}", host_key.path())).join("\n");
-    let host = Host::builder("host").authorize(&key).sshd_config(&config).start().unwrap();
+    let host = start(&key, &config);
     for host_key in &host_keys {
         let known_hosts = format!("[{}]:{SSH_PORT} {}", host.address(), host_key.public);
         assert_eq!(visit(&host, credentials(&key, &known_hosts)).await, Ok(()), "{known_hosts}");
@@ -23,8 +21,8 @@ async fn a_host_with_several_keys_shows_the_one_that_is_known() {
 async fn a_wrong_key_is_reported_with_its_fingerprint_before_any_login() {
     let key = Key::new().unwrap();
     let host = Host::start("host", &key).unwrap();
-    let listing = output_of(Command::new(tool("ssh-keygen").unwrap()).arg("-lf").arg(host.host_key().path()));
-    let fingerprint = listing.unwrap().split(' ').nth(1).unwrap().to_owned();
+    let listing = ask("ssh-keygen", &["-lf", host.host_key().path().to_str().unwrap()]);
+    let fingerprint = listing.split(' ').nth(1).unwrap().to_owned();
     for (known_hosts, words) in [
         (format!("* {}", key.public), "but line 1 of known_hosts has"),
         (format!("elsewhere {}", host.host_key().public), "and known_hosts has no entry for it"),

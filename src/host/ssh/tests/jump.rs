@@ -15,16 +15,14 @@ struct Site {
 impl Site {
     fn new(jump_config: &str) -> Self {
         let key = Key::new().unwrap();
-        let jump = Host::builder("jump").authorize(&key).sshd_config(jump_config).start().unwrap();
+        let jump = start(&key, jump_config);
         Self { network: Network::default(), target: Host::start("target", &key).unwrap(), jump, key }
     }
 
     fn machine(&self, known: &[&Host]) -> Machine {
         let known_hosts: String = known.iter().map(|host| host.known_hosts()).collect();
-        Machine {
-            jump: Some(login(&self.jump)),
-            ..machine(&self.target, credentials(&self.key, &known_hosts))
-        }
+        let secret = credentials(&self.key, &known_hosts);
+        Machine { jump: Some(login(&self.jump)), ..machine(&self.target, secret) }
     }
 
     async fn greet(&self) -> Result<(), HostError> {

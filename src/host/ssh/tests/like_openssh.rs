@@ -1,8 +1,6 @@
 //! Each of sshd's algorithms, and its stricter settings, beside the real `ssh`.
 
-use std::process::Command;
-
-use rollgate_lab::{Address, Folder, output_of, tool};
+use rollgate_lab::{Address, Folder};
 
 use super::*;
 use crate::host::Scanner;
@@ -11,14 +9,6 @@ use crate::host::Scanner;
 const LACKING: &str = "umac-";
 /// `ssh` offers it only when asked to, and FIPS servers have it.
 const EXTRA: &str = "mlkem768nistp256-sha256";
-
-fn names(query: &str) -> Vec<String> {
-    output_of(Command::new(tool("ssh").unwrap()).args(["-Q", query]))
-        .unwrap()
-        .lines()
-        .map(String::from)
-        .collect()
-}
 
 fn ssh_logs_in(host: &Host, key: &Key, known_hosts: &str) -> bool {
     let folder = Folder::new("ssh").unwrap();
@@ -33,9 +23,8 @@ fn ssh_logs_in(host: &Host, key: &Key, known_hosts: &str) -> bool {
 
 async fn each_alone(query: &str, config: &str) {
     let key = Key::new().unwrap();
-    for name in names(query) {
-        let host =
-            Host::builder("host").authorize(&key).sshd_config(&format!("{config} {name}")).start().unwrap();
+    for name in ask("ssh", &["-Q", query]).lines() {
+        let host = start(&key, &format!("{config} {name}"));
         let is_stock = ssh_logs_in(&host, &key, &host.known_hosts());
         let ours = visit(&host, credentials(&key, &host.known_hosts())).await;
         let scanned = Scanner::default().scan(&login(&host)).await.map(|key| key.line + "\n");
@@ -67,7 +56,7 @@ async fn each_mac_alone() {
 #[tokio::test]
 async fn each_host_key_algorithm_alone() {
     let (key, authority) = (Key::new().unwrap(), Key::new().unwrap());
-    for name in names("HostKeyAlgorithms") {
+    for name in ask("ssh", &["-Q", "HostKeyAlgorithms"]).lines() {
         let form = match name.split(['-', '@']).collect::<Vec<_>>()[..] {
             ["ssh", "ed25519", ..] => ["-t", "ed25519", "-a", "1"],
             ["ecdsa", _, curve, ..] => ["-t", "ecdsa", "-b", &curve["nistp".len()..]],
@@ -114,7 +103,7 @@ async fn a_hardened_host_lets_in_whom_it_lets_ssh_in() {
         ),
         ("PasswordAuthentication yes\nPubkeyAuthentication no", "it takes only password"),
     ] {
-        let host = Host::builder("host").authorize(&key).sshd_config(config).start().unwrap();
+        let host = start(&key, config);
         assert_eq!(ssh_logs_in(&host, &key, &host.known_hosts()), refusal.is_empty(), "{config}");
         let ours = visit(&host, credentials(&key, &host.known_hosts())).await;
         match refusal {
@@ -128,19 +117,15 @@ async fn a_hardened_host_lets_in_whom_it_lets_ssh_in() {
 async fn a_banner_that_the_library_cannot_read_is_named() {
     let (key, folder) = (Key::new().unwrap(), Folder::new("banner").unwrap());
     std::fs::write(folder.join("banner"), b"Acc\xe8s\n").unwrap();
-    let host =
-        Host::builder("host").authorize(&key).sshd_config(&format!("Banner {:?}", folder.join("banner")));
-    let host = host.start().unwrap();
+    let host = start(&key, &format!("Banner {:?}", folder.join("banner")));
     assert_fails(visit(&host, credentials(&key, &host.known_hosts())).await, HostError::Denied, "Banner");
 }
 
 #[tokio::test]
 async fn the_key_is_tried_even_if_the_certificate_used_up_the_tries() {
     let key = Key::new().unwrap();
-    let host = Host::builder("host").authorize(&key).sshd_config("MaxAuthTries 1").start().unwrap();
+    let host = start(&key, "MaxAuthTries 1");
     let certificate = Some(key.certify(&key, &["-n", host.user()]).unwrap());
-    assert_eq!(
-        visit(&host, Credentials { certificate, ..credentials(&key, &host.known_hosts()) }).await,
-        Ok(())
-    );
+    let secret = Credentials { certificate, ..credentials(&key, &host.known_hosts()) };
+    assert_eq!(visit(&host, secret).await, Ok(()));
 }

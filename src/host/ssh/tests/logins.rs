@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::host::contract::{finished, launch};
-use crate::host::{Opened, Refusal, StepRequest};
+use crate::host::{Answer, Identity, Launch, Opened, Refusal, StepRequest};
 
 #[tokio::test]
 async fn every_form_of_key_logs_in() {
@@ -91,6 +91,15 @@ fn host_with_sudoers(key: &Key, rule: &str) -> Host {
     Host::builder("host").authorize(key).account("ops").setup(&setup).start().unwrap()
 }
 
+async fn open_and_run(machine: &Machine, launch: Launch) -> Result<Answer, HostError> {
+    let (network, launch) = (Network::default(), Some(launch));
+    let Ok(Opened::Ready(Identity { journal_id, .. })) = network.open(machine, 1).await else {
+        panic!("no journal")
+    };
+    let step = StepRequest { key: "key".into(), epoch: 1, journal_id, boot_id: None, launch };
+    network.step(machine, &step).await
+}
+
 #[tokio::test]
 #[ignore = "needs root"]
 async fn sudo_runs_steps_as_root_and_each_user_has_its_own_journal() {
@@ -102,15 +111,9 @@ async fn sudo_runs_steps_as_root_and_each_user_has_its_own_journal() {
         [(false, "ops", "home/.local/state/rollgate"), (true, "root", "var/lib/rollgate")]
     {
         let machine = Machine { sudo, ..plain.clone() };
-        let Ok(Opened::Ready(identity)) = network.open(&machine, 1).await else {
-            panic!("{user} has no journal")
-        };
         let mut launch = launch(Program::Script("echo $(id -un) $GREETING".into()));
         launch.env.push(("GREETING".into(), Sensitive("hello".into())));
-        let journal_id = identity.journal_id;
-        let step =
-            StepRequest { key: "key".into(), epoch: 1, journal_id, boot_id: None, launch: Some(launch) };
-        assert_eq!(network.step(&machine, &step).await, Ok(finished(0, &format!("{user} hello\n"))));
+        assert_eq!(open_and_run(&machine, launch).await, Ok(finished(0, &format!("{user} hello\n"))));
         assert_eq!(run(&network, &machine, "id -un").await, Ok(format!("{user}\n")));
         assert!(host.folder().join(state_dir).join("journal/epoch.1/step.key").exists());
     }
@@ -137,14 +140,9 @@ async fn a_secret_is_not_sent_through_a_sudo_that_logs_its_input() {
         let key = Key::new().unwrap();
         let host = host_with_sudoers(&key, &format!("Defaults {defaults}\nops ALL=(root) NOPASSWD: ALL"));
         let machine = Machine { sudo: true, ..machine(&host, credentials(&key, &host.known_hosts())) };
-        let network = Network::default();
-        let Ok(Opened::Ready(identity)) = network.open(&machine, 1).await else { panic!("no journal") };
         let mut launch = launch(Program::Script("exit ${#TOKEN}".into()));
         (launch.env, launch.keep_output) = (vec![("TOKEN".into(), Sensitive("hush-hush".into()))], false);
-        let journal_id = identity.journal_id;
-        let step =
-            StepRequest { key: "key".into(), epoch: 1, journal_id, boot_id: None, launch: Some(launch) };
-        let answer = network.step(&machine, &step).await;
+        let answer = open_and_run(&machine, launch).await;
         if is_logged {
             assert_fails(answer, HostError::Denied, "Defaults:ops !log_input");
             let logged = host.run_in_mounts("find /var/log -name stdin -exec zcat -f {} + || :").unwrap();

@@ -9,13 +9,14 @@ mod like_openssh;
 mod logins;
 mod private_keys;
 
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rollgate_lab::{Host, Key, SSH_PORT};
+use rollgate_lab::{Host, Key, SSH_PORT, output_of, tool};
 
 use crate::host::contract::{Fixture, contract_tests};
-use crate::host::runner::tests::stage::Stage;
+use crate::host::runner::tests::stage::{Stage, Staged};
 use crate::host::{Credentials, HostError, Login, Machine, Network, Program, Sensitive, Transport};
 
 contract_tests!([#[tokio::test]] Remote::new());
@@ -34,7 +35,7 @@ impl Remote {
 
     fn with_config(sshd_config: &str) -> Self {
         let key = Key::new().unwrap();
-        let host = Host::builder("host").authorize(&key).sshd_config(sshd_config).start().unwrap();
+        let host = start(&key, sshd_config);
         let stage = Stage(host.home());
         let state_dir = Some(stage.state_dir().display().to_string());
         let machine = Machine { state_dir, ..machine(&host, credentials(&key, &host.known_hosts())) };
@@ -44,6 +45,15 @@ impl Remote {
     async fn greet(&self) -> Result<(), HostError> {
         greet(&self.network, &self.machine).await
     }
+}
+
+fn start(key: &Key, sshd_config: &str) -> Host {
+    Host::builder("host").authorize(key).sshd_config(sshd_config).start().unwrap()
+}
+
+/// What one of the lab's tools prints.
+fn ask(program: &str, arguments: &[&str]) -> String {
+    output_of(Command::new(tool(program).unwrap()).args(arguments)).unwrap()
 }
 
 fn credentials(key: &Key, known_hosts: &str) -> Credentials {
@@ -56,15 +66,7 @@ fn login(host: &Host) -> Login {
 }
 
 fn machine(host: &Host, credentials: Credentials) -> Machine {
-    Machine {
-        login: login(host),
-        jump: None,
-        sudo: false,
-        state_dir: None,
-        subject: None,
-        fleet: None,
-        credentials: Arc::new(credentials),
-    }
+    Machine { login: login(host), credentials: Arc::new(credentials), ..Machine::default() }
 }
 
 async fn run(network: &Network, machine: &Machine, script: &str) -> Result<String, HostError> {
@@ -91,36 +93,16 @@ fn assert_fails<T: std::fmt::Debug>(
     assert!(error == kind(error.to_string()) && error.to_string().contains(words), "{error:?}");
 }
 
-impl Fixture for Remote {
-    fn transport(&self) -> &dyn Transport {
-        &self.network
+impl Staged for Remote {
+    fn stage(&self) -> &Stage {
+        &self.stage
     }
 
-    fn machine(&self) -> Machine {
-        self.machine.clone()
+    fn way_in(&self) -> (&dyn Transport, Machine) {
+        (&self.network, self.machine.clone())
     }
 
-    fn exits(&self, name: &str, code: i32) -> Program {
-        self.stage.exits(name, code)
-    }
-
-    fn blocks(&self, name: &str) -> Program {
-        self.stage.blocks(name)
-    }
-
-    fn release(&self, name: &str) {
-        self.stage.release(name);
-    }
-
-    fn runs(&self, name: &str) -> usize {
-        self.stage.runs(name)
-    }
-
-    fn wipe_journal(&self) {
-        self.stage.wipe_journal();
-    }
-
-    fn kill_steps(&self) {
+    fn cut_power(&self) {
         self.host.power_off();
         self.host.power_on().unwrap();
     }

@@ -1,8 +1,6 @@
 //! Each way in which ssh-keygen and openssl write a key.
 
-use std::process::Command;
-
-use rollgate_lab::{Folder, output_of, tool};
+use rollgate_lab::Folder;
 
 use super::*;
 use crate::host::ssh::private_key::read;
@@ -51,9 +49,7 @@ fn what_openssl_writes_is_read() {
 #[test]
 fn a_curves_parameters_may_come_first_or_be_spelt_out() {
     let key = Key::generate(&["-t", "ecdsa", "-m", "PEM"]).unwrap();
-    let parameters =
-        output_of(Command::new(tool("openssl").unwrap()).args(["ecparam", "-name", "prime256v1"]));
-    let parameters = parameters.unwrap();
+    let parameters = ask("openssl", &["ecparam", "-name", "prime256v1"]);
     for form in
         ["ec", "ec -aes256", "ec -no_public", "ec -param_enc explicit", "ec -param_enc explicit -des3"]
     {
@@ -63,8 +59,7 @@ fn a_curves_parameters_may_come_first_or_be_spelt_out() {
 
 #[test]
 fn each_cipher_of_ssh_keygen_is_read() {
-    let ciphers = output_of(Command::new(tool("ssh").unwrap()).args(["-Q", "cipher"])).unwrap();
-    for cipher in ciphers.lines() {
+    for cipher in ask("ssh", &["-Q", "cipher"]).lines() {
         let key = Key::generate(&["-t", "ed25519", "-a", "1", "-N", PASSPHRASE, "-Z", cipher]).unwrap();
         assert_reads(&key.private, &key.public, cipher);
     }
