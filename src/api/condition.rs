@@ -41,6 +41,11 @@ impl From<bool> for Truth {
 }
 
 impl Condition {
+    /// The one of this type, if it holds.
+    pub fn holding(conditions: &[Self], wanted: ConditionType) -> Option<&Self> {
+        conditions.iter().find(|it| it.r#type == wanted && it.status == Truth::True)
+    }
+
     /// Replaces the condition of the same type, keeping its time unless its status changes.
     pub fn set_in(mut self, conditions: &mut Vec<Self>) {
         let Some(old) = conditions.iter_mut().find(|old| old.r#type == self.r#type) else {

@@ -1,5 +1,6 @@
 use std::ops::Range;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 /// A set of indices, stored as `0-11,14`, so that it stays small however many hosts a roll has passed.
@@ -50,7 +51,7 @@ impl From<IndexSet> for String {
             1 => range.start.to_string(),
             _ => format!("{}-{}", range.start, range.end - 1),
         };
-        set.0.iter().map(part).collect::<Vec<_>>().join(",")
+        set.0.iter().map(part).join(",")
     }
 }
 

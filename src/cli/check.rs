@@ -1,6 +1,5 @@
-use std::collections::BTreeMap;
-
 use futures::StreamExt;
+use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::json;
 
@@ -9,7 +8,7 @@ use super::words::ranges;
 use super::{Exit, Options, Outcome, live_fleet};
 use crate::api::Duration;
 use crate::engine::Sweep;
-use crate::host::{Machine, Opened, Refusal};
+use crate::host::{HostError, Machine, Opened, Output, Refusal};
 use crate::plan::{Host, hosts, listed};
 use crate::reach::Reach;
 
@@ -53,10 +52,9 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
     let trying =
         futures::stream::iter(&everyone).map(|host| try_access(&reach, host)).buffered(CONCURRENT_HOSTS);
     let (access, sweep) = tokio::join!(trying.collect::<Vec<_>>(), live_fleet::look(&reach));
-    let examine = |(host, access): (&&Host, _)| (access, checks(&reach, host, &sweep));
-    let results = everyone.iter().zip(everyone.iter().zip(access).map(examine));
-    let examined: Vec<_> =
-        results.map(|(host, (access, checks))| Examined { host: &host.name, access, checks }).collect();
+    let examined: Vec<_> = (everyone.iter().zip(access))
+        .map(|(host, access)| Examined { host: &host.name, access, checks: checks(&reach, host, &sweep) })
+        .collect();
     let gate = |name: &String| {
         let failure = sweep.failed_gates.iter().find(|failure| failure.name == *name);
         Trial::new(&format!("gate {name}"), failure.map(|failure| failure.message.clone()))
@@ -75,12 +73,9 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
             ("Not tried, as out of service", listed(fleet.out_of_service().map(|down| down.name()))),
             ("Not checked, as yet to join", listed(&sweep.unjoined)),
         ];
-        lines.extend(
-            left_out
-                .iter()
-                .filter(|(_, names)| !names.is_empty())
-                .map(|(why, names)| format!("{why}: {names}.")),
-        );
+        for (why, names) in left_out.iter().filter(|(_, names)| !names.is_empty()) {
+            lines.push(format!("{why}: {names}."));
+        }
         output::lines(&lines)?;
     }
     let passed = examined.iter().flat_map(Examined::trials).chain(&shared).all(|trial| trial.passed);
@@ -102,32 +97,25 @@ async fn try_access(reach: &Reach, host: &Host) -> Vec<Trial> {
 
 /// Epoch 0 is below that of every hold, so no running operation is shut out and nothing is pruned.
 async fn try_journal(reach: &Reach, machine: &Machine) -> Result<(), String> {
-    let opened = reach.clock.within(TIMEOUT, reach.transport.open(machine, 0)).await;
-    match opened.ok_or_else(silence)?.map_err(|error| error.to_string())? {
+    match answer(reach, reach.transport.open(machine, 0)).await? {
         Opened::Ready(_) | Opened::Busy | Opened::Refused(Refusal::OldEpoch(_)) => {}
         Opened::Refused(refusal) => return Err(refusal.to_string()),
     }
-    execute(
-        reach,
-        machine,
-        &["sh", "-c", TRY_TO_WRITE, "sh", machine.state_dir.as_deref().unwrap_or_default()],
-    )
-    .await
+    let folder = machine.state_dir.as_deref().unwrap_or_default();
+    execute(reach, machine, &["sh", "-c", TRY_TO_WRITE, "sh", folder]).await
 }
 
 async fn execute(reach: &Reach, machine: &Machine, argv: &[&str]) -> Result<(), String> {
     let argv: Vec<_> = argv.iter().map(|word| (*word).to_owned()).collect();
-    let ran = reach.clock.within(TIMEOUT, reach.transport.exec(machine, &argv, TIMEOUT.std())).await;
-    let output = ran.ok_or_else(silence)?.map_err(|error| error.to_string())?;
-    if output.exit_code == 0 {
-        Ok(())
-    } else {
-        Err(format!("exit code {}: {}", output.exit_code, output.stderr.trim()))
+    match answer(reach, reach.transport.exec(machine, &argv, TIMEOUT.std())).await? {
+        Output { exit_code: 0, .. } => Ok(()),
+        Output { exit_code, stderr, .. } => Err(format!("exit code {exit_code}: {}", stderr.trim())),
     }
 }
 
-fn silence() -> String {
-    format!("no answer within {TIMEOUT}")
+async fn answer<T>(reach: &Reach, call: impl Future<Output = Result<T, HostError>>) -> Result<T, String> {
+    let answer = reach.clock.within(TIMEOUT, call).await;
+    answer.ok_or_else(|| format!("no answer within {TIMEOUT}"))?.map_err(|error| error.to_string())
 }
 
 fn checks(reach: &Reach, host: &Host, sweep: &Sweep) -> Vec<Trial> {
@@ -140,39 +128,30 @@ fn checks(reach: &Reach, host: &Host, sweep: &Sweep) -> Vec<Trial> {
 
 /// A line for each kind of trial with its count, and then what failed where.
 fn describe(examined: &[Examined], shared: &[Trial], screen: Screen) -> Vec<String> {
-    let (mut order, mut outcomes) = (Vec::new(), BTreeMap::<_, [Vec<&str>; 2]>::new());
-    let mut details = Vec::new();
+    let (mut outcomes, mut details) = (IndexMap::<_, [Vec<&str>; 2]>::new(), Vec::new());
     for host in examined {
         let access = host.access.iter().map(|trial| (trial.name.clone(), trial));
-        for (title, trial) in
-            access.chain(host.checks.iter().map(|trial| (format!("check {}", trial.name), trial)))
-        {
-            order.extend((!outcomes.contains_key(&title)).then(|| title.clone()));
+        let checks = host.checks.iter().map(|trial| (format!("check {}", trial.name), trial));
+        for (title, trial) in access.chain(checks) {
             details.extend(trial.message.iter().map(|message| format!("{}: {title}: {message}", host.host)));
             outcomes.entry(title).or_default()[usize::from(trial.passed)].push(host.host);
         }
     }
-    details.extend(
-        shared.iter().filter_map(|trial| Some(format!("{}: {}", trial.name, trial.message.as_ref()?))),
-    );
-    order.sort_by_key(|title| title.starts_with("check "));
+    details.extend(shared.iter().filter_map(|it| Some(format!("{}: {}", it.name, it.message.as_ref()?))));
+    outcomes.sort_by_key(|title, _| title.starts_with("check "));
 
     let verdict =
         |passed| if passed { (Tone::Good, "ok".to_owned()) } else { (Tone::Bad, "FAILED".to_owned()) };
-    let row = |title: &String| {
-        let [failed, passed] = &outcomes[title];
+    let row = |(title, [failed, passed]): (&String, &[Vec<&str>; 2])| {
+        let all = hosts(failed.len() + passed.len());
         let whom = match failed.len() {
-            0 => hosts(passed.len()),
-            count => format!(
-                "{count} of {}: {}",
-                hosts(count + passed.len()),
-                listed(ranges(failed.iter().copied()))
-            ),
+            0 => all,
+            count => format!("{count} of {all}: {}", listed(ranges(failed.iter().copied()))),
         };
         vec![(Tone::Plain, title.clone()), verdict(failed.is_empty()), (Tone::Plain, whom)]
     };
     let shared = shared.iter().map(|trial| vec![(Tone::Plain, trial.name.clone()), verdict(trial.passed)]);
-    let mut lines = screen.table(0, &order.iter().map(row).chain(shared).collect::<Vec<_>>());
+    let mut lines = screen.table(0, &outcomes.iter().map(row).chain(shared).collect::<Vec<_>>());
     lines.extend((!details.is_empty()).then(String::new));
     lines.extend(details.iter().flat_map(|detail| screen.wrap(0, detail)));
     lines

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde_json::json;
 
 use super::store::Objects;
@@ -80,8 +81,7 @@ async fn decide(action: Choice, refresh_plan: Option<bool>, args: Args, options:
         if still_open(operation) < halts.len() {
             return Err("someone else has just answered that halt, and nothing was written".into());
         }
-        let earlier: Vec<_> = operation.spec.decisions.iter().filter(|it| !is_answered(&it.halt)).collect();
-        let kept = earlier[earlier.len().saturating_sub(KEPT_DECISIONS)..].iter().copied();
+        let kept = operation.spec.decisions.iter().filter(|it| !is_answered(&it.halt)).tail(KEPT_DECISIONS);
         Ok(json!({"spec": {"decisions": kept.chain(&answers).collect::<Vec<_>>()}}))
     };
     let written = objects.edit(&args.name, add).await?;
@@ -97,14 +97,9 @@ async fn decide(action: Choice, refresh_plan: Option<bool>, args: Args, options:
     if let Some(why) = judged.as_ref().filter(|it| still_open(it) > 0).and_then(refusal) {
         // Left in place, it would take effect by itself as soon as the objection went away.
         let withdraw = |operation: &RollingOperation| {
-            let kept: Vec<_> = operation
-                .spec
-                .decisions
-                .iter()
-                .filter(|it| {
-                    !answers.contains(it) || !operation.state().halts.iter().any(|halt| halt.id == it.halt)
-                })
-                .collect();
+            let is_open = |id: &String| operation.state().halts.iter().any(|halt| halt.id == *id);
+            let mut kept = operation.spec.decisions.clone();
+            kept.retain(|it| !(answers.contains(it) && is_open(&it.halt)));
             Ok(json!({"spec": {"decisions": kept}}))
         };
         objects.edit(&args.name, withdraw).await?;
@@ -116,10 +111,8 @@ async fn decide(action: Choice, refresh_plan: Option<bool>, args: Args, options:
     } else {
         let state =
             if judged.is_some() { "accepted" } else { "stored, but no controller has taken it up yet" };
-        output::print(&format!(
-            "{action:?} for {}: {state}.\n",
-            listed(halts.iter().map(|halt| title(halt)))
-        ))?;
+        let titles = listed(halts.iter().copied().map(title));
+        output::print(&format!("{action:?} for {titles}: {state}.\n"))?;
     }
     if args.watch { watch(written, &objects, false, options).await } else { Ok(Exit::Success) }
 }
@@ -136,10 +129,8 @@ async fn mind_edits(operation: &RollingOperation, action: Choice, objects: &Obje
     }
     let news = format!("{} changed after {} froze its plan", edited.join(" and "), operation.name());
     if action == Choice::Retry {
-        return Err(format!(
-            "{news}, and nothing was retried; add --refresh-plan to take that up, or --keep-plan to go on without it"
-        )
-        .into());
+        let way_out = "add --refresh-plan to take that up, or --keep-plan to go on without it";
+        return Err(format!("{news}, and nothing was retried; {way_out}").into());
     }
     output::warn(format_args!("{news}; it goes on with that plan"));
     Ok(())
@@ -154,43 +145,28 @@ fn choose<'a>(
 ) -> Result<Vec<&'a Halt>, Failure> {
     let (name, open) = (&args.name, &operation.state().halts);
     let see = format!("see `{}`", options.command(&format!("status {name}")));
-    let all_open = || listed(open.iter().map(title));
+    let (all_open, phase) = (listed(open.iter().map(title)), operation.state().phase);
     if open.is_empty() {
-        return Err(
-            format!("{name} is {:?} and has no halt to answer; {see}", operation.state().phase).into()
-        );
+        return Err(format!("{name} is {phase:?} and has no halt to answer; {see}").into());
     }
     let is_named = |halt: &Halt, word: &String| halt.id == *word || halt.host.as_ref() == Some(word);
     let named = || args.host.iter().chain(&args.halt);
     if let Some(word) = named().find(|word| !open.iter().any(|halt| is_named(halt, word))) {
-        return Err(format!("{name} has no halt for {word:?}, only {}", all_open()).into());
+        return Err(format!("{name} has no halt for {word:?}, only {all_open}").into());
     }
     let chosen: Vec<_> = match (named().count(), open.len()) {
         (0, _) if args.all => open.iter().filter(|halt| halt.choices.contains(&action)).collect(),
         (0, 1) => open.iter().collect(),
         (0, count) => {
-            return Err(format!(
-                "{name} has {count} halts ({}); pick with --host, --halt or --all",
-                all_open()
-            )
-            .into());
+            let way_out = "pick with --host, --halt or --all";
+            return Err(format!("{name} has {count} halts ({all_open}); {way_out}").into());
         }
         _ => open.iter().filter(|halt| named().any(|word| is_named(halt, word))).collect(),
     };
     let misfit = chosen.iter().copied().find(|halt| !halt.choices.contains(&action));
-    match misfit.or(open.first().filter(|_| chosen.is_empty())) {
-        Some(halt) => {
-            let offered: Vec<_> = halt.choices.iter().map(|choice| choice.command()).collect();
-            Err(format!(
-                "{} cannot be answered with {}, only with {}",
-                title(halt),
-                action.command(),
-                offered.join(" or ")
-            )
-            .into())
-        }
-        None => Ok(chosen),
-    }
+    let Some(halt) = misfit.or(open.first().filter(|_| chosen.is_empty())) else { return Ok(chosen) };
+    let offered = halt.choices.iter().map(|choice| choice.command()).join(" or ");
+    Err(format!("{} cannot be answered with {}, only with {offered}", title(halt), action.command()).into())
 }
 
 fn title(halt: &Halt) -> String {

@@ -28,9 +28,8 @@ pub async fn since_plan(operation: &RollingOperation, objects: &Objects) -> Resu
     }
     for name in plan.procedure.config_map_keys().map(|key| &key.name).collect::<BTreeSet<_>>() {
         match objects.find::<ConfigMap>(name).await {
-            Ok(map) => edited.extend(
-                map.filter(|map| has_other_content(map, &plan)).map(|_| format!("ConfigMap {name:?}")),
-            ),
+            Ok(Some(map)) if has_other_content(&map, &plan) => edited.push(format!("ConfigMap {name:?}")),
+            Ok(_) => {}
             // The chart's roles do not read ConfigMaps, and that must not hide the other edits.
             Err(why) => output::warn(format_args!("ConfigMap {name:?} may have changed: {why}")),
         }

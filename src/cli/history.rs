@@ -123,12 +123,9 @@ impl History {
         let is_change = |phase| matches!(phase, StepPhase::Restart | StepPhase::Rollback);
         let last_change = ran.iter().rfind(|step| is_change(step.place.phase) && step.place.name != CHECKS);
         let has_restart = self.plan.as_ref().is_some_and(|plan| !plan.procedure.restart.is_empty());
+        let needs_no_turn = group.unchanged || !steps.is_empty();
         let Some(last) = ran.last() else {
-            return if group.unchanged || !steps.is_empty() {
-                Standing::Unchanged
-            } else {
-                Standing::Skipped
-            };
+            return if needs_no_turn { Standing::Unchanged } else { Standing::Skipped };
         };
         let has_passed = matches!(last.result, StepResult::Ok | StepResult::Changed) || self.is_ignored(last);
         match (last.place.phase, last_change) {

@@ -40,11 +40,9 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
         output::note("No such step has begun.");
     }
     let screen = Screen::detect();
+    let rows: Vec<_> = steps.iter().map(|step| step_row(step, step.started_at)).collect();
     let mut lines = Vec::new();
-    for (step, row) in steps
-        .iter()
-        .zip(screen.table(0, &steps.iter().map(|step| step_row(step, step.started_at)).collect::<Vec<_>>()))
-    {
+    for (step, row) in steps.iter().zip(screen.table(0, &rows)) {
         lines.push(row);
         let said = step.message.iter().flat_map(|message| message.lines());
         lines.extend(said.map(|line| format!("  | {}", screen.paint(Tone::Plain, line))));
@@ -63,8 +61,7 @@ fn vet(args: &Args, history: &History) -> Result<(), Failure> {
     let steps: BTreeSet<_> = planned.chain(phases).chain(begun).chain([CHECKS.into()]).collect();
     for (what, wanted, known) in [("target", &args.host, hosts), ("step or phase", &args.step, steps)] {
         if let Some(name) = wanted.iter().find(|name| !known.contains(*name)) {
-            let hint = did_you_mean(name, known.iter().map(String::as_str));
-            let hint = hint.unwrap_or_else(|| format!("it has {}", listed(&known)));
+            let hint = did_you_mean(name, &known).unwrap_or_else(|| format!("it has {}", listed(&known)));
             return Err(format!("{} has no {what} {name:?}; {hint}", args.name).into());
         }
     }

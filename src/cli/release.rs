@@ -1,3 +1,4 @@
+use itertools::Itertools;
 use serde_json::json;
 
 use super::words::now;
@@ -30,8 +31,7 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
     let seen = objects.get::<HostFleet>(&args.fleet).await?;
     let request = request(&seen, &args, options)?;
     let add = |fleet: &HostFleet| {
-        let others: Vec<_> = fleet.spec.releases.iter().filter(|other| other.host != request.host).collect();
-        let kept = others[others.len().saturating_sub(KEPT_RELEASES)..].iter().copied();
+        let kept = fleet.spec.releases.iter().filter(|other| other.host != request.host).tail(KEPT_RELEASES);
         Ok(json!({"spec": {"releases": kept.chain([&request]).collect::<Vec<_>>()}}))
     };
     let written = objects.edit(&args.fleet, add).await?;
@@ -63,20 +63,15 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
 
 fn request(fleet: &HostFleet, args: &Args, options: &Options) -> Result<Release, Failure> {
     let (host, status) = (&args.host, fleet.status.clone().unwrap_or_default());
-    let hold =
-        hold_on(fleet, host).ok_or_else(|| match listed(status.holds.iter().map(|hold| &hold.host)) {
-            held if held.is_empty() => {
-                format!("fleet {} holds no host, so there is nothing to release", args.fleet)
-            }
-            held => format!("fleet {} does not hold {host:?}, only {held}", args.fleet),
-        })?;
+    let held = listed(status.holds.iter().map(|hold| &hold.host));
+    let hold = hold_on(fleet, host).ok_or_else(|| match status.holds.len() {
+        0 => format!("fleet {} holds no host, so there is nothing to release", args.fleet),
+        _ => format!("fleet {} does not hold {host:?}, only {held}", args.fleet),
+    })?;
     let operation = hold.owner.operation.clone();
     if hold.state == HoldState::Active {
-        let status = options.command(&format!("status {operation}"));
-        return Err(format!(
-            "{operation} still works on {host}; first skip the host or cancel: see `{status}`"
-        )
-        .into());
+        let see = format!("see `{}`", options.command(&format!("status {operation}")));
+        return Err(format!("{operation} still works on {host}; first skip the host or cancel: {see}").into());
     }
     let reason = args.reason.clone().unwrap_or_else(|| "released from the command line".into());
     let mut request = Release { host: host.clone(), operation, reason, resume: args.resume };

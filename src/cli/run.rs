@@ -68,9 +68,8 @@ async fn watch_in_turn(
     options: &Options,
 ) -> Outcome {
     while !left.is_empty() {
-        let is_free = |it: &RollingOperation| {
-            !left.iter().any(|other| it.spec.depends_on.contains(&other.name().into()))
-        };
+        let is_left = |name: &String| left.iter().any(|other| other.name() == name);
+        let is_free = |it: &RollingOperation| !it.spec.depends_on.iter().any(is_left);
         let operation = left.remove(left.iter().position(is_free).unwrap_or_default());
         let objects = objects.within(operation.metadata.namespace.as_deref().unwrap_or_default());
         let options = options.pointing_at(&objects);

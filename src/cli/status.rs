@@ -26,13 +26,8 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
     }
     let screen = Screen::detect();
     let particulars = summary::particulars(&history.operation, now(), screen);
-    output::lines(&report(
-        &history,
-        particulars,
-        hosts::grid(&history, args.all, screen),
-        args.all,
-        options,
-    ))?;
+    let grid = hosts::grid(&history, args.all, screen);
+    output::lines(&report(&history, particulars, grid, args.all, options))?;
     Ok(Exit::Success)
 }
 

@@ -8,14 +8,16 @@ use tokio::time::{Instant, MissedTickBehavior, interval};
 use super::history::History;
 use super::output::{self, Screen, Tone};
 use super::store::{Objects, Trouble};
-use super::view::advice::{Adviser, NO_CONTROLLER, objection};
+use super::view::advice::{Adviser, NO_CONTROLLER, is_for_a_halt, objection};
 use super::view::estimate::Estimate;
 use super::view::frame::frame;
 use super::view::hosts::recap;
 use super::view::ticker::Ticker;
 use super::words::now;
 use super::{Exit, Options, Outcome, status};
-use crate::api::{ConditionType, Lifecycle, OperationStatus, Phase, RollingOperation, Truth, WaitReason};
+use crate::api::{
+    Condition, ConditionType, Halt, Lifecycle, OperationStatus, Phase, RollingOperation, WaitReason,
+};
 
 const REDRAW: Duration = Duration::from_millis(200);
 /// How long the controller may take to notice an object that was applied a moment ago.
@@ -84,14 +86,9 @@ pub async fn watch(
     watcher.erase()?;
     if !options.wants_json() {
         let history = History::of(watcher.operation, objects).await?;
+        let recap = recap(&history, Screen::detect());
         output::print("\n")?;
-        output::lines(&status::report(
-            &history,
-            Vec::new(),
-            recap(&history, Screen::detect()),
-            false,
-            options,
-        ))?;
+        output::lines(&status::report(&history, Vec::new(), recap, false, options))?;
     }
     Ok(exit)
 }
@@ -103,6 +100,10 @@ pub fn json_line(operation: &RollingOperation) -> String {
         "finishedAt": finished_at,
     });
     format!("{line}\n")
+}
+
+fn has_decision(operation: &RollingOperation, halt: &Halt) -> bool {
+    operation.spec.decisions.iter().any(|decision| decision.halt == halt.id)
 }
 
 struct Watcher<'a> {
@@ -122,13 +123,12 @@ struct Watcher<'a> {
 
 impl<'a> Watcher<'a> {
     fn new(operation: RollingOperation, options: &'a Options) -> Self {
-        let (ticker, estimate) = (Ticker::after(&operation), Estimate::default());
         Self {
+            ticker: Ticker::after(&operation),
+            estimate: Estimate::default(),
             operation,
             options,
             since: Instant::now(),
-            ticker,
-            estimate,
             halts: Vec::new(),
             trouble: None,
             drawn: 0,
@@ -147,25 +147,18 @@ impl<'a> Watcher<'a> {
         if operation.is_finished() {
             return Some(if status.phase == Phase::Succeeded { Exit::Success } else { Exit::Trouble });
         }
-        let is_stalled = status
-            .conditions
-            .iter()
-            .any(|it| it.r#type == ConditionType::Stalled && it.status == Truth::True);
-        let is_answered = objection(operation).is_none()
-            && status
-                .halts
-                .iter()
-                .any(|halt| operation.spec.decisions.iter().any(|decision| decision.halt == halt.id));
+        let is_stalled = Condition::holding(&status.conditions, ConditionType::Stalled).is_some();
+        let is_answered =
+            objection(operation).is_none() && status.halts.iter().any(|halt| has_decision(operation, halt));
         // Mending another object does not raise this one's generation, so such a verdict may be out of date.
         let may_be_mended = self.since.elapsed() < GRACE
             && status.waiting.as_ref().is_some_and(|it| it.reason != WaitReason::Decision);
         let is_halted = is_stalled && !is_answered && !may_be_mended && !follow;
-        let exit = if status.phase == Phase::Planned {
-            Some(Exit::Success)
-        } else {
-            is_halted.then_some(Exit::Trouble)
-        };
-        exit.filter(|_| status.observed_generation >= operation.generation())
+        match status.phase {
+            _ if status.observed_generation < operation.generation() => None,
+            Phase::Planned => Some(Exit::Success),
+            _ => is_halted.then_some(Exit::Trouble),
+        }
     }
 
     fn screen(&self) -> Screen {
@@ -184,22 +177,15 @@ impl<'a> Watcher<'a> {
 
     fn tell_halts(&mut self) -> std::io::Result<()> {
         let (operation, options) = (&self.operation, self.options);
-        let is_open = |id: &String| !operation.spec.decisions.iter().any(|decision| decision.halt == *id);
-        let open: Vec<_> =
-            operation.state().halts.iter().map(|halt| halt.id.clone()).filter(is_open).collect();
+        let open = operation.state().halts.iter().filter(|halt| !has_decision(operation, halt));
+        let open: Vec<_> = open.map(|halt| halt.id.clone()).collect();
         let is_new = open.iter().any(|id| !self.halts.contains(id));
         self.halts = open;
         if !is_new || options.wants_json() {
             return Ok(());
         }
-        let advice = Adviser {
-            operation,
-            steps: &operation.state().steps,
-            options,
-            screen: self.screen(),
-            now: now(),
-        }
-        .advise(false);
+        let steps = &operation.state().steps;
+        let advice = Adviser { operation, steps, options, screen: self.screen(), now: now() }.advise(false);
         self.say(&[advice, vec![String::new()]].concat())
     }
 
@@ -227,23 +213,16 @@ impl<'a> Watcher<'a> {
         if screen.size.is_none() {
             return Ok(());
         }
-        let waiting = self.operation.state().waiting.as_ref().map(|waiting| match waiting.reason {
-            WaitReason::Decision | WaitReason::Approval => "Waiting for one of the commands above.".into(),
-            _ => format!(
-                "Waiting: {}{}",
-                waiting.message,
-                waiting.until.map(|time| format!(" (until {time})")).unwrap_or_default()
-            ),
+        let waiting = self.operation.state().waiting.as_ref().map(|waiting| match waiting.until {
+            _ if is_for_a_halt(waiting) => "Waiting for one of the commands above.".into(),
+            Some(time) => format!("Waiting: {} (until {time})", waiting.message),
+            None => format!("Waiting: {}", waiting.message),
         });
-        let remarks =
-            [(Tone::Changed, &waiting), (Tone::Bad, &self.trouble)].into_iter().flat_map(|(tone, remark)| {
-                remark
-                    .iter()
-                    .flat_map(move |text| screen.wrap(0, text))
-                    .take(3)
-                    .map(move |line| screen.paint(tone, &line))
-            });
-        let footer: Vec<_> = remarks.collect();
+        let mut footer = Vec::new();
+        for (tone, remark) in [(Tone::Changed, &waiting), (Tone::Bad, &self.trouble)] {
+            let lines = remark.iter().flat_map(|text| screen.wrap(0, text));
+            footer.extend(lines.take(3).map(|line| screen.paint(tone, &line)));
+        }
         let lines =
             frame(&self.operation, self.estimate.left(&self.operation, now()), &footer, now(), screen);
         // Each line is written over the old one, since clearing first would flicker.

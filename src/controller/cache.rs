@@ -67,11 +67,7 @@ impl Cache {
     }
 
     pub fn operation(&self, key: &Key) -> Option<Arc<RollingOperation>> {
-        if let Object::Operation(operation) = &self.0.get(key)?.newest {
-            Some(operation.clone())
-        } else {
-            None
-        }
+        if let Object::Operation(it) = &self.0.get(key)?.newest { Some(it.clone()) } else { None }
     }
 
     pub fn fleet(&self, key: &Key) -> Option<Arc<HostFleet>> {
@@ -85,12 +81,8 @@ impl Cache {
     /// The operations in the namespace of `key`.
     pub fn operations_beside<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Arc<RollingOperation>> {
         let from = self.0.range(key.beside(Kind::Operation, "")..);
-        from.take_while(|(other, _)| other.namespace == key.namespace).map_while(|(_, entry)| {
-            match &entry.newest {
-                Object::Operation(operation) => Some(operation),
-                Object::Fleet(_) | Object::Procedure(_) | Object::Record(_) => None,
-            }
-        })
+        let beside = from.take_while(|(other, _)| other.namespace == key.namespace).map(|(_, it)| &it.newest);
+        beside.map_while(|object| if let Object::Operation(it) = object { Some(it) } else { None })
     }
 }
 

@@ -67,11 +67,8 @@ impl Context {
         let key = Key::of(Kind::Operation, &operation.metadata).beside(Kind::Record, &summary.record);
         let frozen = self.store.record(&key).await?.and_then(|record| record.spec.plan);
         let Some(frozen) = frozen.filter(|frozen| frozen.hash == summary.hash) else {
-            return Ok(Err(format!(
-                "its plan, the OperationRecord {}, is gone; it can only be cancelled",
-                summary.record
-            )
-            .into()));
+            let gone = format!("its plan, the OperationRecord {}, is gone", summary.record);
+            return Ok(Err(format!("{gone}; it can only be cancelled").into()));
         };
         let id = status.operation_id.as_deref().unwrap_or(operation.id());
         Ok(Plan::new(frozen, operation.name(), id).map(Arc::new).map_err(Problem::from))
@@ -101,13 +98,8 @@ impl Context {
     }
 
     pub fn reach(&self, fleet: Arc<Fleet>, secrets: Secrets) -> Reach {
-        Reach {
-            transport: self.transport.clone(),
-            nodes: self.nodes.clone(),
-            clock: self.clock.clone(),
-            fleet,
-            secrets,
-        }
+        let (transport, nodes, clock) = (self.transport.clone(), self.nodes.clone(), self.clock.clone());
+        Reach { transport, nodes, clock, fleet, secrets }
     }
 
     /// What ties a line of the log to a run's journals and records.
@@ -139,13 +131,8 @@ impl Context {
             let key = Key::of(kind, about);
             let operation_id = self.operation_id(&key);
             tracing::info!(object = %key, operation_id, reason = event.reason, "{}", event.note);
-            let ObjectMeta { name, namespace, uid, .. } = about;
-            let about = ObjectMeta {
-                name: name.clone(),
-                namespace: namespace.clone(),
-                uid: uid.clone(),
-                ..ObjectMeta::default()
-            };
+            let (name, namespace, uid) = (about.name.clone(), about.namespace.clone(), about.uid.clone());
+            let about = ObjectMeta { name, namespace, uid, ..ObjectMeta::default() };
             drop(self.announcements.try_send((kind, about, event)));
         }
     }

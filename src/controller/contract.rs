@@ -69,22 +69,15 @@ async fn an_operations_status_is_swapped_by_version(user: &impl Fixture) {
     let (store, first) = (user.store(), create(user).await);
     let second = store.write_operation_status(&first, draining()).await.unwrap();
     assert_eq!((second.state(), &second.spec, second.generation()), (&draining(), &first.spec, 1));
-    assert_eq!(
-        store.write_operation_status(&first, OperationStatus::default()).await.err(),
-        Some(StoreError::Conflict)
-    );
+    let reset =
+        async |of: &RollingOperation| store.write_operation_status(of, OperationStatus::default()).await;
+    assert_eq!(reset(&first).await.err(), Some(StoreError::Conflict));
 
     user.suspend(NAME);
-    assert_eq!(
-        store.write_operation_status(&second, OperationStatus::default()).await.err(),
-        Some(StoreError::Conflict)
-    );
+    assert_eq!(reset(&second).await.err(), Some(StoreError::Conflict));
     let third = read(user).await.unwrap();
     assert_eq!((third.state(), third.generation()), (&draining(), 2));
-    assert_eq!(
-        store.write_operation_status(&third, OperationStatus::default()).await.unwrap().state().started_at,
-        None
-    );
+    assert_eq!(reset(&third).await.unwrap().state().started_at, None);
 }
 
 async fn a_fleets_status_is_swapped_by_version(user: &impl Fixture) {
@@ -105,10 +98,8 @@ async fn a_finalizer_keeps_a_deleted_object(user: &impl Fixture) {
     user.set_finalizers(NAME, &["example.com/other"]);
     assert_eq!(store.protect(Kind::Operation, &stale.metadata, true).await, Err(StoreError::Conflict));
     protect(true).await;
-    assert_eq!(
-        read(user).await.unwrap().metadata.finalizers,
-        Some(vec!["example.com/other".into(), FINALIZER.into()])
-    );
+    let both = ["example.com/other", FINALIZER].map(String::from);
+    assert_eq!(read(user).await.unwrap().metadata.finalizers, Some(both.into()));
 
     user.set_finalizers(NAME, &[FINALIZER]);
     user.delete(NAME);

@@ -137,11 +137,8 @@ impl Workers {
         let (context, waker) = (self.context.clone(), Arc::new(Notify::new()));
         self.wakers.insert(key.clone(), waker.clone());
         self.running.spawn(async move {
-            while AssertUnwindSafe(Box::pin(worker::work(&context, &key, waker.clone())))
-                .catch_unwind()
-                .await
-                .is_err()
-            {
+            let work = || AssertUnwindSafe(Box::pin(worker::work(&context, &key, waker.clone())));
+            while work().catch_unwind().await.is_err() {
                 tracing::error!(object = %key, "a pass panicked; this is a bug");
                 context.clock.sleep(PAUSE_AFTER_PANIC).await;
             }

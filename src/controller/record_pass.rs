@@ -1,5 +1,7 @@
 //! One pass over the record of a plan, which its finalizer keeps for as long as its operation needs it.
 
+use std::sync::Arc;
+
 use super::Context;
 use super::store::{Key, Kind, StoreError};
 use super::worker::Next;
@@ -17,14 +19,11 @@ pub async fn pass(context: &Context, key: &Key) -> Result<Next, StoreError> {
     };
     for owner in record.owner_references.iter().flatten() {
         let owner_key = key.beside(Kind::Operation, &owner.name);
+        let needs_it = |it: Option<Arc<RollingOperation>>| {
+            it.is_some_and(|operation| is_needed_by(&operation, &owner.uid))
+        };
         let cached = context.cache().operation(&owner_key);
-        if cached.is_some_and(|operation| is_needed_by(&operation, &owner.uid))
-            || context
-                .store
-                .operation(&owner_key)
-                .await?
-                .is_some_and(|operation| is_needed_by(&operation, &owner.uid))
-        {
+        if needs_it(cached) || needs_it(context.store.operation(&owner_key).await?) {
             return Ok(Next::Done);
         }
     }

@@ -41,10 +41,8 @@ pub fn render_word(word: &str, scope: &Scope) -> Result<String, String> {
 /// The value is not quoted in the message, since it may come from a private reply.
 fn check_values(code: &Code, source: &str, scope: &Scope) -> Result<(), String> {
     let Code { runner, program, index, start } = code;
-    let check = |before: &str, value: &str| match program
-        .language
-        .fault(before.get(*start..).unwrap_or(""), value)
-    {
+    let fault = |before: &str, value: &str| program.language.fault(before.get(*start..).unwrap_or(""), value);
+    let check = |before: &str, value: &str| match fault(before, value) {
         None => Ok(value.into()),
         Some(part) => Err(format!(
             "argv[{index}] puts a value with {part:?} where {} reads it as code ({}); {}. Only a plain word, of \

@@ -3,6 +3,8 @@ use std::collections::BTreeSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::placement::Selections;
 use super::request::reply_names;
 use super::template::Scope;
@@ -10,7 +12,9 @@ use super::{
     Down, Host, Inventory, Limit, NODE_CHECKS, NodeEntry, NodeHosts, SecretNeed, Unjoined, Windows, Within,
     fleet_secrets,
 };
-use crate::api::{Check, Departure, Duration, HostFleet, HostFleetSpec, Lifecycle, Ssh, Strings, selects};
+use crate::api::{
+    Budget, Check, Departure, Duration, Hold, HostFleet, HostFleetSpec, Lifecycle, Ssh, Strings, selects,
+};
 
 /// The name by which an operation overrides the fleet's windows.
 pub const WINDOWS: &str = "windows";
@@ -72,10 +76,8 @@ impl Fleet {
         let mut bytes = 0;
         fleet.serving().try_for_each(|host| fleet.vet_checks(host, &mut bytes))?;
         if let Some(host) = fleet.serving().find(|host| host.joining && fleet.spec.ssh.is_none()) {
-            return Err(format!(
-                "{} is joining, which is marked over SSH, but the fleet has no ssh",
-                host.name
-            ));
+            let name = &host.name;
+            return Err(format!("{name} is joining, which is marked over SSH, but the fleet has no ssh"));
         }
         fleet.vet_gates()?;
         fleet.vet_budgets()?;
@@ -95,6 +97,15 @@ impl Fleet {
         // Leaving hosts out cannot make a valid budget invalid.
         let fewer = (!unjoined.is_empty()).then(|| limits(&self.spec, &self.inventory, unjoined).ok());
         fewer.flatten().map_or(Cow::Borrowed(&self.limits), Cow::Owned)
+    }
+
+    /// All that counts against the budgets. A host that is held counts as that alone.
+    pub fn down<'a>(&'a self, failing: impl Iterator<Item = Down<'a>>, holds: &'a [Hold]) -> Vec<Down<'a>> {
+        let names: BTreeSet<_> = holds.iter().map(|hold| hold.host.as_str()).collect();
+        let unheld = failing.chain(self.out_of_service()).filter(|down| !names.contains(down.name()));
+        let held =
+            holds.iter().filter(|it| !it.joining).map(|it| Down::Held(self.inventory.get(&it.host), it));
+        unheld.chain(held).chain(self.missing()).collect()
     }
 
     /// Each Node short of `expectedCount`.
@@ -214,18 +225,13 @@ impl Fleet {
 
 fn limits(spec: &HostFleetSpec, inventory: &Inventory, unjoined: &Unjoined) -> Result<Vec<Limit>, String> {
     let sets = spec.budgets.iter().flat_map(|budget| budget.replica_sets.iter().flatten());
-    if sets.flat_map(|set| &set.hosts).map(|pattern| super::range::count(pattern)).sum::<usize>()
-        > MAX_REPLICAS
-    {
+    let count: usize = sets.flat_map(|set| &set.hosts).map(|pattern| super::range::count(pattern)).sum();
+    if count > MAX_REPLICAS {
         return Err(format!(
             "budgets: the replica sets name hosts more than the limit of {MAX_REPLICAS} times"
         ));
     }
-    let mut limits = Vec::new();
-    for budget in &spec.budgets {
-        limits.extend(
-            Limit::of_budget(budget, inventory, unjoined).within(format_args!("budget {:?}", budget.name))?,
-        );
-    }
-    Ok(limits)
+    let of_budget =
+        |it: &Budget| Limit::of_budget(it, inventory, unjoined).within(format_args!("budget {:?}", it.name));
+    spec.budgets.iter().map(of_budget).flatten_ok().collect()
 }

@@ -68,7 +68,8 @@ impl Draft<'_> {
             batches: Vec::new(),
             gates: self.fleet.spec.gates.iter().map(|gate| gate.name.clone()).collect(),
             vars: Strings::clone(&self.fleet.vars),
-            params: params::resolve(&self.procedure.params, &self.spec.params)?,
+            params: params::resolve(&self.procedure.params, &self.spec.params)
+                .map_err(|it| it.to_string())?,
             secret_versions: self.secret_versions.clone(),
             config_maps: self.config_maps.clone(),
             procedure: self.procedure.clone(),

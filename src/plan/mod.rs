@@ -48,7 +48,7 @@ pub use marks::*;
 pub use nodes::*;
 pub use overlay::{overlay, weight};
 pub use pace::*;
-pub use params::resolve as resolve_params;
+pub use params::{ParamError, resolve as resolve_params};
 pub use placement::Placement;
 pub use problem::*;
 pub use procedure::vet_steps;

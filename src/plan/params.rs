@@ -9,32 +9,36 @@ const MAX_SHARE_BYTES: usize = 10 << 20;
 /// To ignore case in a class, the library visits each of its characters, and there may be a million.
 const MAX_CASELESS_CLASSES: usize = 32;
 
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum ParamError {
+    #[error("the Procedure has no parameter {name:?}; it has {known}")]
+    Undeclared { name: String, known: String },
+    #[error("{0}")]
+    Invalid(String),
+}
+
 /// The value of every parameter, each checked against what the Procedure allows.
-pub fn resolve(declared: &[Param], given: &Strings) -> Result<Strings, String> {
+pub fn resolve(declared: &[Param], given: &Strings) -> Result<Strings, ParamError> {
     if let Some(name) = given.keys().find(|name| !declared.iter().any(|param| param.name == **name)) {
-        let known = if declared.is_empty() {
-            "none".into()
-        } else {
-            listed(declared.iter().map(|param| &param.name))
-        };
-        return Err(format!("the Procedure has no parameter {name:?}; it has {known}"));
+        let names = declared.iter().map(|param| &param.name);
+        let known = if declared.is_empty() { "none".into() } else { listed(names) };
+        return Err(ParamError::Undeclared { name: name.clone(), known });
     }
     let patterns = || declared.iter().filter_map(|param| param.pattern.as_deref());
     if patterns().map(caseless_classes).sum::<usize>() > MAX_CASELESS_CLASSES {
-        return Err(format!(
+        return Err(ParamError::Invalid(format!(
             "params: the patterns ignore case in more than the limit of {MAX_CASELESS_CLASSES} classes"
-        ));
+        )));
     }
     let share = MAX_SHARE_BYTES.min(MAX_COMPILED_BYTES / patterns().count().max(1));
     let value_of = |param: &Param| {
-        let value = given
-            .get(&param.name)
-            .or(param.default.as_ref())
-            .ok_or("it has no default, so it must be set")?;
+        let value = given.get(&param.name).or(param.default.as_ref());
+        let value = value.ok_or("it has no default, so it must be set")?;
         vet(param, value, share)?;
         Ok::<_, String>((param.name.clone(), value.clone()))
     };
-    declared.iter().map(|param| value_of(param).within(format_args!("parameter {:?}", param.name))).collect()
+    let values = declared.iter().map(|it| value_of(it).within(format_args!("parameter {:?}", it.name)));
+    values.collect::<Result<_, _>>().map_err(ParamError::Invalid)
 }
 
 fn vet(param: &Param, value: &str, share: usize) -> Result<(), String> {
@@ -59,10 +63,8 @@ fn compile(pattern: &str, most_bytes: usize) -> Result<Regex, String> {
     if let Err(Error::Syntax(why)) = RegexBuilder::new(pattern).size_limit(0).build() {
         return Err(why);
     }
-    RegexBuilder::new(&format!(r"\A(?:{pattern})\z"))
-        .size_limit(most_bytes)
-        .build()
-        .map_err(|it| it.to_string())
+    let anchored = format!(r"\A(?:{pattern})\z");
+    RegexBuilder::new(&anchored).size_limit(most_bytes).build().map_err(|it| it.to_string())
 }
 
 fn caseless_classes(pattern: &str) -> usize {
@@ -78,7 +80,7 @@ mod tests {
 
     fn params(given: &str) -> Result<Strings, String> {
         let declared = "[{name: version}, {name: mode, default: soft, enum: [soft, hard]}, {name: id, default: '1', pattern: '1|2'}]";
-        resolve(&yaml::<Vec<Param>>(declared), &yaml(given))
+        resolve(&yaml::<Vec<Param>>(declared), &yaml(given)).map_err(|error| error.to_string())
     }
 
     #[test]

@@ -62,10 +62,8 @@ impl Fleet {
             return Ok(hosts.clone());
         }
         let everyone = self.inventory.auxiliaries().iter().chain(self.inventory.hosts());
-        let hosts: Arc<[Host]> = everyone
-            .filter(|host| host.out_of_service.is_none() && selector.matches(&host.labels))
-            .cloned()
-            .collect();
+        let is_picked = |host: &&Host| host.out_of_service.is_none() && selector.matches(&host.labels);
+        let hosts: Arc<[Host]> = everyone.filter(is_picked).cloned().collect();
         if hosts.is_empty() {
             return Err("its selector matches no host that is in service".into());
         }

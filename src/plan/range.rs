@@ -34,10 +34,8 @@ struct Pattern<'a> {
 fn parse(pattern: &str, limit: usize) -> Result<Pattern<'_>, String> {
     let invalid = |why: &str| format!("{pattern:?} {why}");
     if pattern.len() > MAX_PATTERN_BYTES {
-        return Err(format!(
-            "{:?} is longer than the limit of {MAX_PATTERN_BYTES} bytes",
-            super::head(pattern, 60)
-        ));
+        let start = super::head(pattern, 60);
+        return Err(format!("{start:?} is longer than the limit of {MAX_PATTERN_BYTES} bytes"));
     }
     let mut ranges = Vec::new();
     let mut rest = pattern.trim();

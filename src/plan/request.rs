@@ -45,11 +45,8 @@ impl Fleet {
                 (None, Some(host)) => host.endpoint.address.clone(),
                 (None, None) => return Err("a tcp probe that is not about one host needs an address".into()),
             };
-            let send = tcp
-                .send
-                .as_ref()
-                .map(|send| escaped(send, scope, escape::lines).within("send"))
-                .transpose()?;
+            let send = |send: &String| escaped(send, scope, escape::lines).within("send");
+            let send = tcp.send.as_ref().map(send).transpose()?;
             Ok(vec![Request::Tcp { address, port: tcp.port, send, read_reply: probe.expect.is_some() }])
         } else if let Some(http) = &probe.http {
             Ok(http_calls(http, scope)?.into_iter().map(Request::Http).collect())
@@ -59,10 +56,8 @@ impl Fleet {
             url.query_pairs_mut()
                 .append_pair("query", &escaped(&prometheus.query, scope, escape::promql).within("query")?);
             let headers = render_headers(&prometheus.headers, scope)?;
-            Ok(vec![Request::Prometheus(HttpCall {
-                headers,
-                ..HttpCall::get(url.into(), &prometheus.access)
-            })])
+            let get = HttpCall::get(url.into(), &prometheus.access);
+            Ok(vec![Request::Prometheus(HttpCall { headers, ..get })])
         } else if let Some(command) = &probe.command {
             self.commands(render_argv(&command.argv, scope)?, probe, host, scope)
         } else if let Some(systemd) = &probe.systemd {

@@ -6,6 +6,7 @@ use super::budget::{Members, Tally};
 use super::{Down, Host, Limit};
 
 /// What the limits have left, as a batch is filled.
+#[derive(Default)]
 pub struct Room<'a> {
     tallies: Vec<Tally<'a>>,
     down: Vec<Down<'a>>,
@@ -16,12 +17,7 @@ pub struct Room<'a> {
 
 impl<'a> Room<'a> {
     pub fn new(limits: impl IntoIterator<Item = &'a Limit>, down: &[Down<'a>]) -> Self {
-        let mut room = Self {
-            tallies: Vec::new(),
-            down: down.to_vec(),
-            by_selector: Vec::new(),
-            by_name: HashMap::new(),
-        };
+        let mut room = Self { down: down.to_vec(), ..Self::default() };
         for (index, limit) in limits.into_iter().enumerate() {
             room.tallies.push(limit.tally(down));
             match &limit.members {
@@ -41,11 +37,8 @@ impl<'a> Room<'a> {
 
     /// Why `host` would not fit, even alone.
     pub fn refusal(&self, host: &'a Host) -> Option<String> {
-        let mut tally = self
-            .covering(host)
-            .map(|index| &self.tallies[index])
-            .find(|tally| !tally.has_room_for(host))?
-            .clone();
+        let mut tallies = self.covering(host).map(|index| &self.tallies[index]);
+        let mut tally = tallies.find(|tally| !tally.has_room_for(host))?.clone();
         tally.add(host);
         let why = tally.explain(&self.down);
         let remedy = tally.limit.remedy().map(|remedy| format!(". {remedy}")).unwrap_or_default();

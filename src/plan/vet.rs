@@ -47,7 +47,7 @@ impl Draft<'_> {
 
     /// Says whether the host is known to need no turn at all.
     pub(super) fn vet_target(&self, host: &Host, plan: &Plan, pace: &Pace) -> Result<bool, String> {
-        let procedure = self.procedure;
+        let (procedure, name) = (self.procedure, &host.name);
         let is_node = self.fleet.is_node(&host.name);
         let has_evidence = |kind| {
             (is_node && kind == Evidence::Membership)
@@ -55,14 +55,12 @@ impl Draft<'_> {
         };
         if let Some(kind) = procedure.requires.iter().find(|kind| !has_evidence(**kind)) {
             return Err(format!(
-                "the Procedure requires {kind:?} evidence, and no check gives it for {}",
-                host.name
+                "the Procedure requires {kind:?} evidence, and no check gives it for {name}"
             ));
         }
         if !is_node && self.fleet.checks_of(host).all(|check| check.after_resume) {
             return Err(format!(
-                "every check of {} is afterResume, so nothing would show that it is ready",
-                host.name
+                "every check of {name} is afterResume, so nothing would show that it is ready"
             ));
         }
         let scope = plan.scope(Some(host));
@@ -71,17 +69,13 @@ impl Draft<'_> {
                 .within(format_args!("{} on {}", stage.place, host.name))?;
         }
         if let Some(last) = procedure.last.as_ref().filter(|last| selects(&last.selector, &host.labels)) {
-            self.fleet
-                .vet_probe(&last.probe, Some(host), &scope)
-                .within(format_args!("last on {}", host.name))?;
+            self.fleet.vet_probe(&last.probe, Some(host), &scope).within(format_args!("last on {name}"))?;
         }
         let rehearsal = scope.rehearsing(&[]);
         let never_restarts =
             procedure.restart.iter().all(|step| foresee(step, &rehearsal) == Ok(Some(false)));
-        Ok(never_restarts
-            && !procedure.restart.is_empty()
-            && procedure.prepare.is_empty()
-            && !procedure.joins())
+        let has_other_work = !procedure.prepare.is_empty() || procedure.joins();
+        Ok(never_restarts && !procedure.restart.is_empty() && !has_other_work)
     }
 
     fn vet_stage(
@@ -99,9 +93,8 @@ impl Draft<'_> {
         plan.vet_step(step, host, &scope, self.fleet)?;
         let everywhere =
             step.run_on.as_ref().filter(|run_on| run_on.mode == Some(RunOnMode::All) && step.wait.is_none());
-        let sites = everywhere
-            .and_then(|run_on| self.fleet.placement(run_on, &scope).ok())
-            .map_or(0, |all| all.hosts.len());
+        let placement = everywhere.and_then(|run_on| self.fleet.placement(run_on, &scope).ok());
+        let sites = placement.map_or(0, |all| all.hosts.len());
         if sites * batch > MAX_SITES {
             return Err(format!(
                 "runOn: {sites} hosts for each of a batch of {batch} is past the limit of {MAX_SITES}"

@@ -67,12 +67,8 @@ fn entry(text: &str) -> Option<HostEntry> {
         && !name.starts_with('-')
         && !is_group
         && user.is_none_or(|user| is_made_of(user, "._-@\\$"));
-    is_sound.then(|| HostEntry {
-        name: name.into(),
-        port,
-        user: user.map(Into::into),
-        ..HostEntry::default()
-    })
+    let user = user.map(Into::into);
+    is_sound.then(|| HostEntry { name: name.into(), port, user, ..HostEntry::default() })
 }
 
 /// Several ports of one address are several machines, and each needs a name of its own.

@@ -6,6 +6,7 @@ mod host_list;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::manifest::File;
@@ -49,7 +50,7 @@ pub fn run(args: &Args, options: &Options) -> Outcome {
         Some(name) => return Err(format!("--vars names {name}, but a list of hosts has no variables").into()),
         None => host_list::read(&file)?,
     };
-    inventory.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+    inventory.warnings.iter().for_each(output::warn);
     if inventory.hosts.is_empty() {
         return Err(format!("{} lists no host", file.name).into());
     }
@@ -68,9 +69,7 @@ pub fn run(args: &Args, options: &Options) -> Outcome {
     let stored = super::manifest::admit(&fleet)?.map_err(refuse)?;
     Fleet::new(&serde_json::from_value::<HostFleet>(stored)?, &[]).map_err(refuse)?;
 
-    output::note(
-        "warning: the fleet's one check only shows that SSH works; add checks of what the hosts serve",
-    );
+    output::warn("the fleet's one check only shows that SSH works; add checks of what the hosts serve");
     if options.wants_json() {
         output::json(&fleet)?
     } else {
@@ -125,25 +124,19 @@ fn as_yaml(fleet: &Value) -> Vec<String> {
         lines.push("  vars:".into());
         lines.extend(vars.iter().map(|(name, value)| format!("    {}: {}", scalar(name), flow(value))));
     }
-    lines.push(format!("  ssh: {}", flow(&spec["ssh"])));
-    lines.extend([
-        "  checks:".into(),
-        format!("    # {PLACEHOLDER}"),
-        format!("    - {}", flow(&spec["checks"][0])),
-    ]);
+    lines.extend([format!("  ssh: {}", flow(&spec["ssh"])), "  checks:".into()]);
+    lines.extend([format!("    # {PLACEHOLDER}"), format!("    - {}", flow(&spec["checks"][0]))]);
     lines
 }
 
 fn flow(value: &Value) -> String {
     match value {
         Value::String(text) => scalar(text),
-        Value::Array(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
+        Value::Array(items) => format!("[{}]", items.iter().map(flow).join(", ")),
         Value::Object(fields) => {
-            let mut fields: Vec<_> = fields.iter().collect();
-            fields.sort_by_key(|(key, _)| *key != "name");
-            let fields: Vec<_> =
-                fields.iter().map(|(key, value)| format!("{}: {}", scalar(key), flow(value))).collect();
-            format!("{{{}}}", fields.join(", "))
+            let fields = fields.iter().sorted_by_key(|(key, _)| *key != "name");
+            let mut pairs = fields.map(|(key, value)| format!("{}: {}", scalar(key), flow(value)));
+            format!("{{{}}}", pairs.join(", "))
         }
         Value::Null | Value::Bool(_) | Value::Number(_) => value.to_string(),
     }

@@ -34,11 +34,8 @@ pub fn open(file: &Rc<File>, node: Node, namespace: &str, kinds: &[&str]) -> Res
             let is_typo = |typed: &&str| did_you_mean(typed, [key]).is_some() && *typed != key;
             let typed = node.children().into_iter().map(|(typed, _)| typed).find(is_typo);
             let message = format!("this is not a Kubernetes object: it has no {key}");
-            refuse(
-                &format!("/{}", typed.unwrap_or(key)),
-                message,
-                typed.and_then(|it| did_you_mean(it, [key])),
-            )
+            let suggestion = typed.and_then(|it| did_you_mean(it, [key]));
+            refuse(&format!("/{}", typed.unwrap_or(key)), message, suggestion)
         })
     };
     let (version, kind, ours) = (required("apiVersion")?, required("kind")?, HostFleet::api_version(&()));
@@ -46,15 +43,11 @@ pub fn open(file: &Rc<File>, node: Node, namespace: &str, kinds: &[&str]) -> Res
     let is_near = did_you_mean(group, [&*HostFleet::group(&())]).is_some() || version.contains("rollgate");
     let is_ours = is_near || (kinds.contains(&kind) && !group.contains('.'));
     if is_ours && version != ours {
-        return Err(refuse(
-            "/apiVersion",
-            format!("there is no {version}"),
-            Some(format!("did you mean `{ours}`?")),
-        ));
+        let suggestion = format!("did you mean `{ours}`?");
+        return Err(refuse("/apiVersion", format!("there is no {version}"), Some(suggestion)));
     }
     if is_ours && !kinds.contains(&kind) {
-        let suggestion =
-            did_you_mean(kind, kinds.iter().copied()).or(Some(format!("it has {}", kinds.join(", "))));
+        let suggestion = did_you_mean(kind, kinds).or(Some(format!("it has {}", kinds.join(", "))));
         return Err(refuse("/kind", format!("{ours} has no kind {kind}"), suggestion));
     }
     let named = |key| node.get("metadata")?.get(key)?.text().filter(|text| !text.is_empty());

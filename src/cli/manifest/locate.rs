@@ -15,14 +15,10 @@ pub fn locate(documents: &[&Document], message: &str) -> Option<Finding> {
     };
     let parts: Vec<_> = message.split(": ").collect();
     let by_heading = specs().find_map(|(document, spec)| {
-        let start = heading(spec, parts[0], false).filter(|_| parts.len() > 1)?;
-        let node = parts[1..parts.len() - 1]
-            .iter()
-            .fold(start, |node, part| heading(node, part, true).unwrap_or(node));
-        Some((
-            document,
-            quoted_in(node, message).or_else(|| field_in(node, parts[parts.len() - 1])).unwrap_or(node),
-        ))
+        let start = heading(spec, parts[0], false)?;
+        let (last, way) = parts[1..].split_last()?;
+        let node = way.iter().fold(start, |node, part| heading(node, part, true).unwrap_or(node));
+        Some((document, quoted_in(node, message).or_else(|| field_in(node, last)).unwrap_or(node)))
     });
     let found = by_heading
         .or_else(|| specs().find_map(|(document, spec)| Some((document, quoted_in(spec, message)?))))

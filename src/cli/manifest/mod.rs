@@ -154,13 +154,9 @@ impl Document {
     }
 
     fn fault(&self, fault: schema::Fault) -> Finding {
-        let (field, line) = (self.node.field_name(&fault.pointer), self.node.nearest(&fault.pointer).line);
+        let (field, node) = (self.node.field_name(&fault.pointer), self.node.nearest(&fault.pointer));
         // A rule on a whole object speaks of one of its fields.
-        let line = if fault.is_rule {
-            locate::named_line(self.node.nearest(&fault.pointer), &fault.message)
-        } else {
-            line
-        };
+        let line = if fault.is_rule { locate::named_line(node, &fault.message) } else { node.line };
         Finding { field: Some(field), suggestion: fault.suggestion, ..self.finding_at(line, fault.message) }
     }
 }

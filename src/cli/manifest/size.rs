@@ -48,8 +48,7 @@ impl Size {
 
 pub fn vet_depth(depth: usize) -> Result<(), String> {
     if depth > MAX_DEPTH {
-        Err(format!("lists and maps are nested past the limit of {MAX_DEPTH}"))
-    } else {
-        Ok(())
+        return Err(format!("lists and maps are nested past the limit of {MAX_DEPTH}"));
     }
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, StructureStyle};
@@ -10,6 +11,7 @@ use super::node::{Content, Node};
 use super::size::{MAX_DOCUMENTS, MAX_REMARKS, Size, vet_depth};
 
 const MERGE_KEY: &str = "<<";
+const NOT_FINITE: [&str; 6] = [".inf", ".Inf", ".INF", ".nan", ".NaN", ".NAN"];
 
 /// A line, and what is to be said of it.
 type Remark = (usize, String);
@@ -72,10 +74,8 @@ impl Reader<'_> {
     fn read_documents(&mut self) -> Result<(), Remark> {
         while let Some(document) = self.next_node()? {
             if self.parsed.documents.len() == MAX_DOCUMENTS {
-                return Err((
-                    document.line,
-                    format!("this document is past the limit of {MAX_DOCUMENTS} a file"),
-                ));
+                let why = format!("this document is past the limit of {MAX_DOCUMENTS} a file");
+                return Err((document.line, why));
             }
             if !matches!(document.content, Content::Scalar(Value::Null)) {
                 self.parsed.documents.push(document);
@@ -97,10 +97,9 @@ impl Reader<'_> {
                     let is_typed = tag.map_or(style == ScalarStyle::Plain, |tag| {
                         matches!(tag.core_suffix(), Some("int" | "float" | "bool" | "null"))
                     });
-                    let stops_kubectl = self.in_brackets && style == ScalarStyle::Plain && text.contains('?');
-                    if stops_kubectl && self.parsed.warnings.len() < MAX_REMARKS {
+                    if self.in_brackets && style == ScalarStyle::Plain && text.contains('?') {
                         let advice = "kubectl cannot read a ? inside {} or []; put the text in quotes";
-                        self.parsed.warnings.push((line, advice.into()));
+                        self.warn(line, advice.into());
                     }
                     self.size.add(1, text.len()).map_err(|why| (line, why))?;
                     let value =
@@ -138,6 +137,12 @@ impl Reader<'_> {
         content
     }
 
+    fn warn(&mut self, line: usize, warning: String) {
+        if self.parsed.warnings.len() < MAX_REMARKS {
+            self.parsed.warnings.push((line, warning));
+        }
+    }
+
     fn copy(&mut self, anchor: usize) -> Result<Content, String> {
         let node = self.anchors.get(&anchor).ok_or("this alias is inside its own anchor")?;
         self.size.add_copy(node, self.depth)?;
@@ -165,11 +170,8 @@ impl Reader<'_> {
             let value = Node { line, ..self.next_node()?.ok_or((line, "this key has no value".into()))? };
             let added = if key == MERGE_KEY { merged(value)? } else { vec![(key.clone(), value)] };
             for (name, node) in added {
-                let earlier = written.remove(&name).filter(|_| self.parsed.warnings.len() < MAX_REMARKS);
-                if let Some(earlier) = earlier {
-                    self.parsed
-                        .warnings
-                        .push((line, format!("this overrides the `{name}` of line {earlier}")));
+                if let Some(earlier) = written.remove(&name) {
+                    self.warn(line, format!("this overrides the `{name}` of line {earlier}"));
                 }
                 entries.push((name, node));
             }
@@ -186,14 +188,7 @@ impl Reader<'_> {
 fn merged(node: Node) -> Result<Vec<(String, Node)>, Remark> {
     match node.content {
         Content::Map(entries) => Ok(entries),
-        Content::List(maps) => Ok(maps
-            .into_iter()
-            .rev()
-            .map(merged)
-            .collect::<Result<Vec<_>, _>>()?
-            .into_iter()
-            .flatten()
-            .collect()),
+        Content::List(maps) => maps.into_iter().rev().map(merged).flatten_ok().collect(),
         Content::Scalar(_) => Err((node.line, "<< takes a map, or a list of maps".into())),
     }
 }
@@ -204,9 +199,7 @@ fn resolve(text: &str) -> Result<Value, String> {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
-        _ if [".inf", ".Inf", ".INF", ".nan", ".NaN", ".NAN"]
-            .contains(&text.trim_start_matches(['+', '-'])) =>
-        {
+        _ if NOT_FINITE.contains(&text.trim_start_matches(['+', '-'])) => {
             return Err(format!("{text} cannot be stored; put it in quotes"));
         }
         _ => number(text).unwrap_or_else(|| text.into()),

@@ -1,5 +1,8 @@
 //! Steps and probes as they would be sent. Secrets are never read here, so they can only be named.
 
+use itertools::Itertools;
+use serde_json::json;
+
 use crate::api::{Duration, KeyRef, Probe, RunOn, RunOnMode, Step};
 use crate::cli::words::{ranges, shell_word};
 use crate::plan::template::Scope;
@@ -20,13 +23,11 @@ pub struct Renderer<'a> {
 
 /// What holds for a step on every host.
 pub fn terms(step: &Step, plan: &Plan) -> Vec<String> {
+    let stable_for = step.wait.as_ref().map(|wait| wait.stable_for).filter(|time| *time > Duration::ZERO);
     let notes = [
         plan.is_handler(step).then(|| "only if notified".into()),
         timeout_of(step).map(|timeout| format!("timeout {timeout}")),
-        step.wait
-            .as_ref()
-            .filter(|wait| wait.stable_for > Duration::ZERO)
-            .map(|wait| format!("stable for {}", wait.stable_for)),
+        stable_for.map(|time| format!("stable for {time}")),
         step.ignore_failure.then(|| "a failure is ignored".into()),
         (!step.notify.is_empty()).then(|| format!("notifies {}", step.notify.join(", "))),
     ];
@@ -67,10 +68,8 @@ impl Renderer<'_> {
     pub fn probe(&self, probe: &Probe) -> Result<Vec<String>, String> {
         let request = |request: Request| match request {
             Request::Tcp { address, port, send, .. } => {
-                vec![format!(
-                    "connect to {address}:{port}{}",
-                    send.map(|text| format!(" and send {text:?}")).unwrap_or_default()
-                )]
+                let send = send.map(|text| format!(" and send {text:?}")).unwrap_or_default();
+                vec![format!("connect to {address}:{port}{send}")]
             }
             Request::Http(call) => http(&call),
             Request::Prometheus(call) => prometheus(&call),
@@ -106,10 +105,8 @@ impl Renderer<'_> {
     fn file(&self, job: &FileJob, step: &Step) -> Result<Vec<String>, String> {
         let FileSpec { path, mode, owner, validate, backup, .. } = &job.spec;
         let settings = [("mode", mode), ("owner", owner), ("backup", backup)];
-        let settings: String = settings
-            .iter()
-            .filter_map(|(what, value)| Some(format!(", {what} {}", value.as_ref()?)))
-            .collect();
+        let settings =
+            settings.iter().filter_map(|(what, it)| Some(format!(", {what} {}", it.as_ref()?))).join("");
         let source = step.file.as_ref().and_then(|file| file.config_map_key_ref.as_ref());
         let source =
             source.map(|key| format!(", from ConfigMap {}, key {}", key.name, key.key)).unwrap_or_default();
@@ -137,11 +134,8 @@ impl Renderer<'_> {
             (_, RunOnMode::All) => format!("on each of {names}"),
         }];
         if let Some((condition, site)) = placement.condition.zip(placement.hosts.first()) {
-            let there = Renderer {
-                fleet: self.fleet,
-                host: Some(site),
-                scope: self.fleet.scope_of_site(site, &self.scope),
-            };
+            let scope = self.fleet.scope_of_site(site, &self.scope);
+            let there = Renderer { fleet: self.fleet, host: Some(site), scope };
             lines.push(format!("where this passes, as for {}:", site.name));
             lines.extend(there.probe(&condition)?.iter().map(|line| format!("  {line}")));
         }
@@ -155,16 +149,13 @@ fn node(action: &NodeAction) -> Vec<String> {
         Some("cordon the Node, and evict its pods".into()),
         drain.delete_empty_dir_data.then(|| "also those with an emptyDir, whose data is lost".into()),
         drain.force.then(|| "also those that nothing will replace".into()),
-        drain
-            .wait_for_pods
-            .as_ref()
-            .map(|selector| format!("but let these finish: {}", serde_json::json!(selector))),
+        drain.wait_for_pods.as_ref().map(|pods| format!("but let these finish: {}", json!(pods))),
     ];
     lines.into_iter().flatten().collect()
 }
 
 fn command(argv: &[String]) -> String {
-    format!("$ {}", argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "))
+    format!("$ {}", argv.iter().map(|word| shell_word(word)).join(" "))
 }
 
 fn quoted(text: &str) -> Vec<String> {
@@ -184,10 +175,8 @@ fn http(call: &HttpCall) -> Vec<String> {
 
 fn prometheus(call: &HttpCall) -> Vec<String> {
     let (server, query) = call.url.split_once("/api/v1/query?").unwrap_or((&call.url, ""));
-    let query: String = url::form_urlencoded::parse(query.as_bytes())
-        .filter(|(key, _)| key == "query")
-        .map(|(_, text)| text)
-        .collect();
+    let fields = url::form_urlencoded::parse(query.as_bytes());
+    let query: String = fields.filter(|(key, _)| key == "query").map(|(_, text)| text).collect();
     [format!("ask Prometheus at {server}:"), format!("  {query}")].into_iter().chain(access(call)).collect()
 }
 

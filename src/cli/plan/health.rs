@@ -27,20 +27,15 @@ impl Today {
         let asked = fleet.serving_count - unjoined.len();
         let mut lines = vec![format!("{} of {} healthy", asked - failing.len(), hosts(asked))];
         lines.extend(failed_gates.iter().map(|gate| format!("gate {:?} fails: {}", gate.name, gate.message)));
-        lines
-            .extend(fleet.windows.closed_until(now()).map(|time| format!("the next window opens at {time}")));
-        lines.extend(
-            (fleet.nodes.missing > 0)
-                .then(|| format!("{} short of nodes.expectedCount", fleet.nodes.missing)),
-        );
+        lines.extend(fleet.windows.closed_until(now()).map(|at| format!("the next window opens at {at}")));
+        if fleet.nodes.missing > 0 {
+            lines.push(format!("{} short of nodes.expectedCount", fleet.nodes.missing));
+        }
         lines.extend(self.holds.iter().map(|hold| Down::Held(None, hold).to_string()));
         for (host, ailment) in failing {
-            lines.extend(
-                ailment
-                    .failed
-                    .iter()
-                    .map(|check| format!("{host} fails check {:?}: {}", check.name, check.message)),
-            );
+            for check in &ailment.failed {
+                lines.push(format!("{host} fails check {:?}: {}", check.name, check.message));
+            }
         }
         lines
     }
@@ -76,32 +71,19 @@ impl Today {
         counts: impl Fn(&str) -> bool,
     ) -> Option<String> {
         let (inventory, sweep) = (&fleet.inventory, &self.sweep);
-        let failing = sweep
-            .failing
-            .iter()
+        let failing = (sweep.failing.iter())
             .filter_map(|(name, it)| Some(Down::Failing(inventory.get(name)?, &it.failed, &it.applicable)));
-        let unheld = failing
-            .chain(fleet.out_of_service())
-            .filter(|down| !self.holds.iter().any(|hold| hold.host == down.name()));
-        let held = self
-            .holds
-            .iter()
-            .filter(|hold| !hold.joining)
-            .map(|hold| Down::Held(inventory.get(&hold.host), hold));
-        let down: Vec<_> = unheld.chain(held).chain(fleet.missing()).collect();
+        let down = fleet.down(failing, &self.holds);
         let batch: Vec<_> = batch.iter().filter_map(|name| inventory.get(name)).collect();
 
         let mut limits = fleet.limits_without(&sweep.unjoined).into_owned();
         for budget in &fleet.spec.budgets {
-            let sets = sweep.live_sets.get(&budget.name).into_iter();
-            limits
-                .extend(sets.flat_map(|sets| Limit::of_live_sets(budget, sets, inventory, &sweep.unjoined)));
+            if let Some(sets) = sweep.live_sets.get(&budget.name) {
+                limits.extend(Limit::of_live_sets(budget, sets, inventory, &sweep.unjoined));
+            }
         }
         limits.retain(|limit| limit.override_name.as_deref().is_none_or(&counts));
         limits.push(Limit::of_operation("maxUnavailable".into(), pace.max_unavailable));
-        limits
-            .iter()
-            .find_map(|limit| limit.judge(&down, &batch, false).err())
-            .map(|excess| excess.to_string())
+        limits.iter().find_map(|limit| Some(limit.judge(&down, &batch, false).err()?.to_string()))
     }
 }

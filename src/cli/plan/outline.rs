@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::actions::{Renderer, terms};
 use super::health::Today;
 use super::review::{Planned, ReviewedFleet};
-use crate::api::{Duration, Probe, StepPhase, Strategy, Strings, Time, selects};
+use crate::api::{Duration, Probe, StepPhase, Strategy, Strings, Time, Window, selects};
 use crate::cli::words::now;
 use crate::plan::{Fleet, Host, NODE_READY, NODE_SCHEDULABLE, Pace, Plan, Schedule, Stage, instant};
 
@@ -103,6 +104,7 @@ pub fn of_fleet(reviewed: &ReviewedFleet, today: Option<&Today>, only: &[String]
     let live = live.map(|budget| {
         format!("budget {:?}: replica sets from the live system, before each batch", budget.name)
     });
+    let window = |it: &Window| format!("from \"{}\" in {}, for {}", it.start, it.time_zone, it.duration);
     FleetOutline {
         name: reviewed.name.clone(),
         hosts: fleet.inventory.hosts().iter().map(|host| host.name.clone()).collect(),
@@ -110,21 +112,15 @@ pub fn of_fleet(reviewed: &ReviewedFleet, today: Option<&Today>, only: &[String]
         checks: of_nodes.chain(checks).collect(),
         gates: gates.collect(),
         budgets: fleet.limits.iter().map(ToString::to_string).chain(live).collect(),
-        windows: spec
-            .windows
-            .iter()
-            .map(|it| format!("from \"{}\" in {}, for {}", it.start, it.time_zone, it.duration))
-            .collect(),
+        windows: spec.windows.iter().map(window).collect(),
         openings: fleet.windows.schedules().iter().map(openings).collect(),
         today: today.map(|today| today.of_fleet(fleet)).unwrap_or_default(),
     }
 }
 
 fn openings(schedule: &Schedule) -> Vec<Opening> {
-    let starts = schedule.starts_after(now()).take(OPENINGS);
-    starts
-        .map(|start| Opening { at: instant(&start), local: start.strftime("%a %F %R").to_string() })
-        .collect()
+    let opening = |start| Opening { at: instant(&start), local: start.strftime("%a %F %R").to_string() };
+    schedule.starts_after(now()).take(OPENINGS).map(opening).collect()
 }
 
 pub fn of_operation(
@@ -136,10 +132,8 @@ pub fn of_operation(
     let (spec, plan) = (&planned.operation.spec, &planned.plan);
     let pace = Pace::new(spec, plan.targets.len(), fleet.serving_count);
     let going = plan.targets.iter().filter(|target| !target.skipped && !target.unchanged);
-    let going: Vec<_> = going
-        .filter_map(|target| fleet.inventory.get(&target.name))
-        .filter(|host| is_picked(only, host))
-        .collect();
+    let going = going.filter_map(|target| fleet.inventory.get(&target.name));
+    let going: Vec<_> = going.filter(|host| is_picked(only, host)).collect();
     let last = plan.procedure().last.iter().map(|last| {
         let asked = going.iter().copied().filter(|host| selects(&last.selector, &host.labels)).map(Some);
         let terms = vec!["hosts that pass this go last, whatever their batch above".into()];
@@ -173,44 +167,33 @@ fn of_stage(stage: &Stage, plan: &Plan, fleet: &Fleet, going: &[&Host]) -> Item 
     let hosts = if phase.runs_once() { vec![None] } else { going.iter().copied().map(Some).collect() };
     let renderer = |host| Renderer { fleet, host, scope: plan.rehearsal(stage, plan.scope(host)) };
     if let Some(step) = &stage.step {
-        return Item::new(Some(phase), name, terms(step, plan), hosts.clone(), |host| {
+        return Item::new(Some(phase), name, terms(step, plan), hosts, |host| {
             renderer(host).step(step, plan)
         });
     }
     if let Some(when) = plan.precondition(stage) {
-        return Item::new(Some(phase), name, vec!["must pass first".into()], hosts.clone(), |host| {
-            renderer(host).probe(when)
-        });
+        let terms = vec!["must pass first".into()];
+        return Item::new(Some(phase), name, terms, hosts, |host| renderer(host).probe(when));
     }
     let is_ready = phase == StepPhase::WaitReady;
-    let mut terms = vec![format!(
-        "within {}",
-        if is_ready { procedure.ready_timeout } else { procedure.postcheck_timeout }
-    )];
-    terms.extend(
-        (is_ready && procedure.stable_for > Duration::ZERO)
-            .then(|| format!("stable for {}", procedure.stable_for)),
-    );
+    let timeout = if is_ready { procedure.ready_timeout } else { procedure.postcheck_timeout };
+    let mut terms = vec![format!("within {timeout}")];
+    if is_ready && procedure.stable_for > Duration::ZERO {
+        terms.push(format!("stable for {}", procedure.stable_for));
+    }
     Item::new(Some(phase), name, terms, hosts, |host| {
         let is_later = |name: &str| {
             name == NODE_SCHEDULABLE || fleet.spec.checks.iter().any(|it| it.after_resume && it.name == name)
         };
-        let checks = host
-            .into_iter()
-            .flat_map(|host| fleet.check_names(host))
-            .filter(|name| !(is_ready && is_later(name)));
-        Ok(vec![format!("must pass: {}", checks.collect::<Vec<_>>().join(", "))])
+        let checks = host.into_iter().flat_map(|host| fleet.check_names(host));
+        Ok(vec![format!("must pass: {}", checks.filter(|name| !(is_ready && is_later(name))).join(", "))])
     })
 }
 
 fn remarks(planned: &Planned) -> Vec<String> {
     let (spec, procedure) = (&planned.operation.spec, planned.plan.procedure());
-    let triggers = procedure
-        .rollback
-        .iter()
-        .flat_map(|rollback| &rollback.after)
-        .map(|it| format!("{it:?}"))
-        .collect::<Vec<_>>();
+    let triggers = procedure.rollback.iter().flat_map(|rollback| &rollback.after);
+    let triggers = triggers.map(|it| format!("{it:?}")).join(", ");
     let remarks = [
         spec.dry_run.then(|| "it is a dry run, and changes nothing".into()),
         spec.suspend.then(|| "it is suspended".into()),
@@ -227,8 +210,7 @@ fn remarks(planned: &Planned) -> Vec<String> {
         (spec.soak > Duration::ZERO)
             .then(|| format!("after a batch, its hosts and the gates must stay healthy for {}", spec.soak)),
         spec.overrides.as_ref().map(|it| format!("it sets aside {}: {}", it.names.join(", "), it.reason)),
-        (!triggers.is_empty())
-            .then(|| format!("a host is rolled back unasked if it fails in {}", triggers.join(", "))),
+        (!triggers.is_empty()).then(|| format!("a host is rolled back unasked if it fails in {triggers}")),
     ];
     remarks.into_iter().flatten().collect()
 }

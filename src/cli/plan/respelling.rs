@@ -13,7 +13,7 @@ pub fn respelling(
     vars: &Strings,
     procedure: Option<&ProcedureSpec>,
 ) -> Option<String> {
-    let hosts = || inventory.hosts().iter().chain(inventory.auxiliaries());
+    let hosts = || inventory.with_auxiliaries();
     let params = || procedure.iter().flat_map(|procedure| &procedure.params).map(|param| param.name.as_str());
     if let Some(typed) = message.strip_suffix(" is undefined").and_then(|start| start.rsplit(' ').next()) {
         let vars =
@@ -23,13 +23,11 @@ pub fn respelling(
         let known: BTreeSet<_> =
             vars.chain(labels).chain(params).chain(FIXED_NAMES.map(String::from)).collect();
         // One that is spelt right is only missing on this host.
-        return did_you_mean(typed, known.iter().map(String::as_str)).filter(|_| !known.contains(typed));
+        return did_you_mean(typed, &known).filter(|_| !known.contains(typed));
     }
     let typed = message.rsplit('"').nth(1)?;
     if message.contains("is not in the fleet") {
         did_you_mean(typed, hosts().map(|host| host.name.as_str()))
-    } else if message.contains("has no parameter") {
-        did_you_mean(typed, params())
     } else if message.contains("has no step") {
         did_you_mean(typed, procedure?.restart.iter().map(|step| step.name.as_str()))
     } else {

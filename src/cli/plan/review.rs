@@ -9,10 +9,11 @@ use super::respelling::respelling;
 use crate::api::{HostFleet, Procedure, ProcedureSpec, RollingOperation, Strings};
 use crate::cli::manifest::{Document, Finding, Manifests, locate};
 use crate::cli::store::Objects;
+use crate::cli::words::did_you_mean;
 use crate::cli::{Failure, output};
 use crate::plan::{
-    Draft, Fleet, Inventory, Plan, SecretNeed, WINDOWS, Windows, Within, procedure_secrets, resolve_params,
-    vet_steps,
+    Draft, Fleet, Inventory, ParamError, Plan, SecretNeed, WINDOWS, Windows, Within, procedure_secrets,
+    resolve_params, vet_steps,
 };
 
 /// Stands for `operation.id`, which the API server picks.
@@ -139,10 +140,19 @@ impl Reviewer<'_> {
         let others = others.into_iter().filter_map(|(kind, name)| manifests.find(kind, namespace, name));
         let suspects: Vec<_> = [document].into_iter().chain(others).collect();
         // These need no fleet, which may be unknown for want of its Nodes.
-        if let Some(Procedure { spec: procedure, .. }) = &procedure
-            && let Err(why) = vet_steps(procedure).and(resolve_params(&procedure.params, &spec.params))
-        {
-            return self.blame(&suspects, &why, None, procedure);
+        if let Some(Procedure { spec: procedure, .. }) = &procedure {
+            if let Err(why) = vet_steps(procedure) {
+                return self.blame(&suspects, &why, None, procedure);
+            }
+            if let Err(error) = resolve_params(&procedure.params, &spec.params) {
+                let suggestion = match &error {
+                    ParamError::Undeclared { name, .. } => {
+                        did_you_mean(name, procedure.params.iter().map(|it| &it.name))
+                    }
+                    ParamError::Invalid(_) => None,
+                };
+                return self.refuse(locate(&suspects, &error.to_string())?.suggesting(suggestion));
+            }
         }
         let is_its_fleet = |it: &ReviewedFleet| it.name == spec.fleet && it.namespace == *namespace;
         let at = match self.review.fleets.iter().position(is_its_fleet) {

@@ -1,6 +1,7 @@
 //! The outline as text, shortened where a large fleet would fill the screen.
 
 use std::collections::BTreeSet;
+use std::iter::once;
 
 use super::outline::{FleetOutline, Item, OperationOutline};
 use crate::cli::output::{Screen, Tone};
@@ -25,14 +26,10 @@ impl Page {
     ) -> Vec<String> {
         let mut blocks: Vec<_> = fleets.iter().flat_map(|fleet| self.fleet(fleet)).collect();
         blocks.extend(operations.iter().flat_map(|operation| self.operation(operation)));
-        let unchecked = unchecked.iter().flat_map(|what| self.screen.wrap(2, what));
-        let title = self.screen.paint(Tone::Changed, "Not checked");
-        blocks.push(
-            Some(unchecked.collect::<Vec<_>>())
-                .filter(|it| !it.is_empty())
-                .map(|it| [vec![title], it].concat())
-                .unwrap_or_default(),
-        );
+        if !unchecked.is_empty() {
+            let title = self.screen.paint(Tone::Changed, "Not checked");
+            blocks.push(once(title).chain(unchecked.iter().flat_map(|it| self.screen.wrap(2, it))).collect());
+        }
         blocks.push(vec![self.screen.paint(Tone::Good, "Valid.")]);
         blocks.retain(|block| !block.is_empty());
         blocks.join(&String::new())
@@ -40,17 +37,11 @@ impl Page {
 
     fn fleet(&self, fleet: &FleetOutline) -> Vec<Vec<String>> {
         let title = self.screen.paint(Tone::Strong, &format!("HostFleet {}", fleet.name));
-        let mut head = vec![title];
-        head.extend(
-            self.screen.wrap(2, &format!("{}: {}", hosts(fleet.hosts.len()), self.names(&fleet.hosts))),
-        );
-        head.extend(self.entries(2, &fleet.out_of_service));
+        let all = format!("{}: {}", hosts(fleet.hosts.len()), self.names(&fleet.hosts));
+        let serving = fleet.hosts.len() - fleet.out_of_service.len();
         vec![
-            head,
-            self.section(
-                "Evidence that each host must give",
-                self.items(&fleet.checks, fleet.hosts.len() - fleet.out_of_service.len()),
-            ),
+            [vec![title], self.screen.wrap(2, &all), self.entries(2, &fleet.out_of_service)].concat(),
+            self.section("Evidence that each host must give", self.items(&fleet.checks, serving)),
             self.section("Gates, before each batch and after the last", self.items(&fleet.gates, 0)),
             self.section("Budgets", self.entries(4, &fleet.budgets)),
             self.section("Windows", self.windows(fleet)),
@@ -90,19 +81,14 @@ impl Page {
         for (why, names) in
             [("no restart step applies to", &it.unchanged), ("skipped, as out of service:", &it.skipped)]
         {
-            batches.extend(
-                (!names.is_empty())
-                    .then(|| self.screen.wrap(4, &format!("{why} {}", self.names(names))))
-                    .into_iter()
-                    .flatten(),
-            );
+            if !names.is_empty() {
+                batches.extend(self.screen.wrap(4, &format!("{why} {}", self.names(names))));
+            }
         }
+        let how_many = count(it.batches.len(), "batch", "batches");
         vec![
             [vec![title], self.screen.wrap(2, &facts.join("\n"))].concat(),
-            self.section(
-                &format!("{}, if every host stays healthy", count(it.batches.len(), "batch", "batches")),
-                batches,
-            ),
+            self.section(&format!("{how_many}, if every host stays healthy"), batches),
             self.section("Steps", self.items(&it.steps, it.targets - it.unchanged.len() - it.skipped.len())),
             self.section("Today", self.entries(4, &it.today)),
         ]
@@ -115,21 +101,15 @@ impl Page {
             let title =
                 format!("{}{}", item.phase.map(|phase| format!("{phase}/")).unwrap_or_default(), item.name);
             let terms = self.screen.paint(Tone::Faint, &format!("({})", item.terms.join(", ")));
-            lines.push(format!(
-                "    {}  {}",
-                self.screen.paint(Tone::Busy, &title),
-                if item.terms.is_empty() { "" } else { &terms }
-            ));
+            let terms = if item.terms.is_empty() { "" } else { &terms };
+            lines.push(format!("    {}  {terms}", self.screen.paint(Tone::Busy, &title)));
             let (shown, hidden) = self.cut(&item.renderings, MOST_RENDERINGS);
             for rendering in shown {
                 let is_named = ![0, everyone].contains(&rendering.hosts.len());
                 let indent = if is_named { 8 } else { 6 };
-                lines.extend(
-                    is_named
-                        .then(|| self.screen.wrap(6, &format!("for {}:", self.names(&rendering.hosts))))
-                        .into_iter()
-                        .flatten(),
-                );
+                if is_named {
+                    lines.extend(self.screen.wrap(6, &format!("for {}:", self.names(&rendering.hosts))));
+                }
                 let (shown, hidden) = self.cut(&rendering.lines, MOST_LINES);
                 // Not broken between words: where a command's line ends is part of what it says.
                 lines.extend(shown.iter().flat_map(|line| Screen::default().wrap(indent, line)));
@@ -142,19 +122,13 @@ impl Page {
 
     fn entries(&self, indent: usize, entries: &[String]) -> Vec<String> {
         let (shown, hidden) = self.cut(entries, MOST_ENTRIES);
-        shown
-            .iter()
-            .flat_map(|entry| self.screen.wrap(indent, entry))
-            .chain(self.omission(indent, hidden, "--all"))
-            .collect()
+        let lines = shown.iter().flat_map(|entry| self.screen.wrap(indent, entry));
+        lines.chain(self.omission(indent, hidden, "--all")).collect()
     }
 
     fn section(&self, title: &str, lines: Vec<String>) -> Vec<String> {
-        if lines.is_empty() {
-            lines
-        } else {
-            [vec![format!("  {}", self.screen.paint(Tone::Strong, title))], lines].concat()
-        }
+        let title = (!lines.is_empty()).then(|| format!("  {}", self.screen.paint(Tone::Strong, title)));
+        title.into_iter().chain(lines).collect()
     }
 
     fn names(&self, names: &[String]) -> String {

@@ -33,38 +33,23 @@ impl Adviser<'_> {
         if !others.is_empty() {
             let hosts = listed(ranges(others.iter().filter_map(|halt| halt.host.as_deref())));
             lines.extend(self.paragraph(Tone::Bad, &format!("And {} more", others.len()), &hosts));
-            lines.extend(
-                self.commands(&[
-                    ("status", "--all", "show every halt"),
-                    ("retry", "--all", "retry every halt"),
-                ]),
-            );
+            let ways = [("status", "--all", "show every halt"), ("retry", "--all", "retry every halt")];
+            lines.extend(self.commands(&ways));
         }
-        lines.extend(
-            objection(self.operation)
-                .into_iter()
-                .flat_map(|why| self.paragraph(Tone::Bad, "Not accepted", why)),
-        );
-        let is_about_a_halt =
-            |waiting: &&Waiting| matches!(waiting.reason, WaitReason::Decision | WaitReason::Approval);
-        if let Some(waiting) = status.waiting.as_ref().filter(|waiting| !is_about_a_halt(waiting)) {
+        if let Some(why) = objection(self.operation) {
+            lines.extend(self.paragraph(Tone::Bad, "Not accepted", why));
+        }
+        if let Some(waiting) = status.waiting.as_ref().filter(|waiting| !is_for_a_halt(waiting)) {
             lines.extend(self.wait(waiting));
         } else if status.observed_generation < 0 {
             lines.extend(self.paragraph(Tone::Changed, "Not picked up yet", NO_CONTROLLER));
         } else if let Some(verdict) = status.plan.as_ref().and_then(|plan| plan.verdict.as_ref()) {
-            lines.extend(self.paragraph(
-                Tone::Good,
-                "A dry run",
-                &format!("{verdict}\nTo start it, set dryRun to false."),
-            ));
-        } else if status.phase == Phase::Failed && status.progress.failed == 0 {
-            lines.extend(
-                status
-                    .conditions
-                    .iter()
-                    .take(1)
-                    .flat_map(|ready| self.paragraph(Tone::Bad, &ready.reason, &ready.message)),
-            );
+            let text = format!("{verdict}\nTo start it, set dryRun to false.");
+            lines.extend(self.paragraph(Tone::Good, "A dry run", &text));
+        } else if let (Phase::Failed, 0, [ready, ..]) =
+            (status.phase, status.progress.failed, &*status.conditions)
+        {
+            lines.extend(self.paragraph(Tone::Bad, &ready.reason, &ready.message));
         }
         lines
     }
@@ -76,13 +61,9 @@ impl Adviser<'_> {
         let names = listed(ranges(hosts.iter().map(String::as_str)));
         let text = format!("{names}\nA held host counts against every budget. Once it is repaired:");
         let mut lines = self.paragraph(Tone::Bad, "Still held", &text);
-        let release =
-            |host| self.options.command(&format!("release {} {host} --resume", self.operation.spec.fleet));
+        let fleet = &self.operation.spec.fleet;
         lines.extend(
-            hosts
-                .iter()
-                .take(SHOWN)
-                .map(|host| format!("    {}", self.screen.paint(Tone::Strong, &release(host)))),
+            hosts.iter().take(SHOWN).map(|host| self.command(&format!("release {fleet} {host} --resume"))),
         );
         lines
     }
@@ -106,10 +87,7 @@ impl Adviser<'_> {
             (None, _, 1) => String::new(),
             _ => format!("--halt {}", halt.id),
         };
-        let choices = halt
-            .choices
-            .iter()
-            .map(|choice| (choice.command(), which.as_str(), effect(*choice, halt.reason)));
+        let choices = halt.choices.iter().map(|it| (it.command(), which.as_str(), effect(*it, halt.reason)));
         lines.extend(self.commands(&choices.chain([CANCEL]).collect::<Vec<_>>()));
         lines
     }
@@ -140,8 +118,7 @@ impl Adviser<'_> {
             }
             WaitReason::HeldByOperation | WaitReason::DependencyFailed => {
                 let other = waiting.on.split([',', ' ']).next().unwrap_or_default();
-                let command = self.options.command(&format!("status {other}"));
-                lines.push(format!("    {}", self.screen.paint(Tone::Strong, &command)));
+                lines.push(self.command(&format!("status {other}")));
             }
             _ => {}
         }
@@ -150,6 +127,10 @@ impl Adviser<'_> {
 
     fn paragraph(&self, tone: Tone, title: &str, text: &str) -> Vec<String> {
         [vec![String::new(), self.screen.paint(tone, title)], self.screen.wrap(2, text)].concat()
+    }
+
+    fn command(&self, words: &str) -> String {
+        format!("    {}", self.screen.paint(Tone::Strong, &self.options.command(words)))
     }
 
     /// Each is a verb, its flags and its effect. The effect is a comment, so a whole line can be pasted.
@@ -174,6 +155,10 @@ impl Adviser<'_> {
 const CANCEL: (&str, &str, &str) = ("cancel", "", "end the roll");
 pub const NO_CONTROLLER: &str =
     "No controller has seen it. Is `rollgate controller` running, and does it serve this namespace?";
+
+pub fn is_for_a_halt(waiting: &Waiting) -> bool {
+    matches!(waiting.reason, WaitReason::Decision | WaitReason::Approval)
+}
 
 /// Why the controller does not act on the newest decision.
 pub fn objection(operation: &RollingOperation) -> Option<&str> {

@@ -49,17 +49,13 @@ fn row(host: &HostStatus, now: Time) -> Vec<(Tone, String)> {
         HostState::Finished => (Tone::Good, "soaking"),
         _ => (Tone::Faint, "waiting"),
     };
-    let limit = host
-        .deadline
-        .filter(|_| host.state == HostState::Running)
-        .map(|end| format!(" of {}", span(end - host.since)));
+    let deadline = host.deadline.filter(|_| host.state == HostState::Running);
+    let limit = deadline.map(|end| format!(" of {}", span(end - host.since))).unwrap_or_default();
+    let place = host.step.as_ref().map(|place| format!("{}/{}", place.phase, place.name));
     vec![
         (Tone::Plain, if host.is_operation() { "(once)".into() } else { host.name.clone() }),
         (tone, state.into()),
-        (
-            Tone::Plain,
-            host.step.as_ref().map(|place| format!("{}/{}", place.phase, place.name)).unwrap_or_default(),
-        ),
-        (Tone::Faint, format!("{}{}", span(now - host.since), limit.unwrap_or_default())),
+        (Tone::Plain, place.unwrap_or_default()),
+        (Tone::Faint, format!("{}{limit}", span(now - host.since))),
     ]
 }

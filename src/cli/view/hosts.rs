@@ -91,19 +91,16 @@ fn merged(
             (_, count) => format!("{} +{}", turns[positions[0]].host, count - 1),
         };
         let length = |turn: &Turn| Some(turn.steps.last()?.finished_at? - turn.steps.first()?.started_at);
-        (
-            [vec![(Tone::Plain, names)], look(&turns[positions[0]])].concat(),
-            members().filter_map(length).max(),
-        )
+        let cells = [vec![(Tone::Plain, names)], look(&turns[positions[0]])].concat();
+        (cells, members().filter_map(length).max())
     };
     groups.into_iter().map(row).collect()
 }
 
 fn cell(history: &History, steps: &[&StepStatus], phase: StepPhase) -> Cell {
     let steps: Vec<_> = steps.iter().filter(|step| step.place.phase == phase).collect();
-    let best = [StepResult::Changed, StepResult::Ok]
-        .into_iter()
-        .find(|result| steps.iter().any(|step| step.result == *result));
+    let has = |result: &StepResult| steps.iter().any(|step| step.result == *result);
+    let best = [StepResult::Changed, StepResult::Ok].into_iter().find(has);
     let (tone, word) = match steps.last().map(|last| (last, last.result)) {
         None => (Tone::Faint, "."),
         Some((last, _)) if history.is_ignored(last) => (Tone::Changed, "ignored"),

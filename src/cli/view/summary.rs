@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::{ago, tone_of};
 use crate::api::{Duration, Lifecycle, OperationStatus, Phase, RollingOperation, Time};
 use crate::cli::output::{Screen, Tone};
@@ -27,9 +29,9 @@ pub fn tally(status: &OperationStatus) -> String {
     let mut text = format!("{} of {} done", progress.done, hosts(progress.total));
     let others =
         [(progress.unchanged, "unchanged"), (progress.skipped, "skipped"), (progress.failed, "failed")];
-    text.extend(
-        others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")),
-    );
+    for (count, what) in others.iter().filter(|(count, _)| *count > 0) {
+        text += &format!(", {count} {what}");
+    }
     if status.finished_at.is_none() && progress.batch > 0 {
         text += &format!("; batch {} of {}", progress.batch, progress.batches);
     }
@@ -78,25 +80,22 @@ pub fn totals(status: &OperationStatus, now: Time, screen: Screen) -> Vec<String
     ];
     let counts =
         counts.iter().filter(|(what, count)| *count > 0 || ["ok", "changed", "failed"].contains(what));
-    let counts = counts.map(|(what, count)| format!("{what}={count}")).collect::<Vec<_>>().join(" ");
+    let counts = counts.map(|(what, count)| format!("{what}={count}")).join(" ");
 
     let mut spent: Vec<_> = time_spent(status, now).into_iter().collect();
     spent.sort_by_key(|(_, time)| std::cmp::Reverse(*time));
     let total = spent.iter().fold(Duration::ZERO, |sum, (_, time)| sum + *time);
     let share = |time: Duration| (100.0 * time.std().as_secs_f64() / total.std().as_secs_f64()).round();
-    let parts = spent
-        .iter()
-        .filter(|(_, time)| share(*time) >= 1.0)
-        .map(|(phase, time)| format!("{phase:?}{UNBROKEN}{}%", share(*time)));
-    let time = format!("{}: {}", span(total), parts.collect::<Vec<_>>().join(", "));
+    spent.retain(|(_, time)| share(*time) >= 1.0);
+    let parts = spent.iter().map(|(phase, time)| format!("{phase:?}{UNBROKEN}{}%", share(*time))).join(", ");
+    let time = format!("{}: {parts}", span(total));
 
     let labelled = |(label, text): (&str, String)| {
         let mut lines: Vec<_> =
             screen.wrap(7, &text).iter().map(|line| line.replace(UNBROKEN, " ")).collect();
-        lines
-            .iter_mut()
-            .take(1)
-            .for_each(|first| first.replace_range(..label.len(), &screen.paint(Tone::Strong, label)));
+        if let Some(first) = lines.first_mut() {
+            first.replace_range(..label.len(), &screen.paint(Tone::Strong, label));
+        }
         lines
     };
     [("Steps", counts), ("Time", time)].into_iter().flat_map(labelled).collect()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::advice::is_for_a_halt;
 use super::summary::tally;
 use super::{settled, step_row, verdict};
 use crate::api::{Duration, Place, RollingOperation, StepStatus, Time, WaitReason};
@@ -48,17 +49,10 @@ impl Ticker {
             let left = left.map(|left| format!("; about {} left", span(left))).unwrap_or_default();
             lines.push(format!("{now}  {}{left}", tally(status)));
         }
-        let waiting = status
-            .waiting
-            .as_ref()
-            .filter(|it| !matches!(it.reason, WaitReason::Decision | WaitReason::Approval));
-        if std::mem::replace(&mut self.waiting, waiting.map(|it| (it.reason, it.on.clone()))) != self.waiting
-        {
-            lines.extend(
-                waiting
-                    .iter()
-                    .flat_map(|waiting| screen.wrap(0, &format!("{now}  waiting: {}", waiting.message))),
-            );
+        let waiting = status.waiting.as_ref().filter(|it| !is_for_a_halt(it));
+        let before = std::mem::replace(&mut self.waiting, waiting.map(|it| (it.reason, it.on.clone())));
+        if let Some(waiting) = waiting.filter(|_| before != self.waiting) {
+            lines.extend(screen.wrap(0, &format!("{now}  waiting: {}", waiting.message)));
         }
         lines
     }

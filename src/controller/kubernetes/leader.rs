@@ -96,11 +96,8 @@ impl Election {
 
     fn is_held_by_another(&mut self, lease: &Lease) -> bool {
         let version = &lease.metadata.resource_version;
-        let since = self
-            .seen
-            .take()
-            .filter(|(seen, _)| seen == version)
-            .map_or_else(Instant::now, |(_, since)| since);
+        let unchanged = self.seen.take().filter(|(seen, _)| seen == version);
+        let since = unchanged.map_or_else(Instant::now, |(_, since)| since);
         self.seen = Some((version.clone(), since));
         let Some(spec) = &lease.spec else { return false };
         let seconds =

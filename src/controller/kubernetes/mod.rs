@@ -16,7 +16,7 @@ use futures::stream::BoxStream;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams};
-use kube::core::{DeserializeGuard, NamespaceResourceScope, Request};
+use kube::core::{DeserializeGuard, NamespaceResourceScope, Request, Status};
 use kube::{Api, Client, Resource};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -33,6 +33,7 @@ use crate::reach::Secret;
 
 /// kube sets no read timeout, and a pass must not hang on a connection that has gone quiet.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+const TERMINATING: &str = "NamespaceTerminating";
 
 pub struct Kubernetes {
     pub client: Client,
@@ -89,11 +90,9 @@ impl Store for Kubernetes {
     async fn is_terminating(&self, namespace: &str) -> Result<bool, StoreError> {
         let record = json!({"metadata": {"generateName": "probe-"}, "spec": {"operation": "probe"}});
         match self.post::<OperationRecord>(namespace, record, true).await? {
-            Err(kube::Error::Api(status)) if status.is_forbidden() => Ok(status
-                .details
-                .iter()
-                .flat_map(|details| &details.causes)
-                .any(|cause| cause.reason == "NamespaceTerminating")),
+            Err(kube::Error::Api(status)) if status.is_forbidden() => {
+                Ok(cause_in(&status, TERMINATING).is_some())
+            }
             result => result.map(|()| false).map_err(store_error),
         }
     }
@@ -240,6 +239,10 @@ fn store_error(error: kube::Error) -> StoreError {
         kube::Error::Api(status) => StoreError::Failed(status.message),
         error => failed(error),
     }
+}
+
+fn cause_in<'a>(status: &'a Status, reason: &str) -> Option<&'a String> {
+    status.details.as_ref()?.causes.iter().find(|cause| cause.reason == reason).map(|cause| &cause.message)
 }
 
 fn failed(error: impl ToString) -> StoreError {

@@ -11,7 +11,7 @@ use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Client};
 
 use super::{Namespaced, slim};
-use crate::api::{HostFleet, OperationRecord, Procedure, RollingOperation};
+use crate::api::OperationRecord;
 use crate::controller::store::{Change, Key, Kind, Object};
 
 /// Short and fixed: while a watch is down, a cancel goes unseen.
@@ -38,15 +38,9 @@ pub fn all_kinds(client: &Client, namespaces: Option<&[String]>) -> BoxStream<'s
 /// Holds its objects back until all four kinds have been listed.
 fn of_namespace(client: &Client, namespace: Option<&str>) -> BoxStream<'static, Change> {
     let watches = [
-        watch(client, namespace, Kind::Fleet, |fleet: DeserializeGuard<HostFleet>| {
-            read(fleet, Object::Fleet)
-        }),
-        watch(client, namespace, Kind::Procedure, |steps: DeserializeGuard<Procedure>| {
-            read(steps, Object::Procedure)
-        }),
-        watch(client, namespace, Kind::Operation, |run: DeserializeGuard<RollingOperation>| {
-            read(run, Object::Operation)
-        }),
+        watch(client, namespace, Kind::Fleet, |fleet| read(fleet, Object::Fleet)),
+        watch(client, namespace, Kind::Procedure, |procedure| read(procedure, Object::Procedure)),
+        watch(client, namespace, Kind::Operation, |operation| read(operation, Object::Operation)),
         watch(client, namespace, Kind::Record, |record: PartialObjectMeta<OperationRecord>| {
             Ok(Object::Record(Arc::new(record.metadata)))
         }),
@@ -140,12 +134,8 @@ fn watch<K: Namespaced + Send + 'static>(
         Ok(Event::InitDone) => {
             known.retain(|key| !unlisted.contains(key));
             let synced = (!std::mem::replace(&mut is_synced, true)).then_some(Change::Synced);
-            std::mem::take(&mut unlisted)
-                .into_iter()
-                .map(Change::Deleted)
-                .chain([access(None)])
-                .chain(synced)
-                .collect()
+            let gone = std::mem::take(&mut unlisted).into_iter().map(Change::Deleted);
+            gone.chain([access(None)]).chain(synced).collect()
         }
     };
     events.map(changes).flat_map(stream::iter).boxed()

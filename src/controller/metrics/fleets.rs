@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::gauges::{Gauges, Labels, with};
 use crate::api::{FleetStatus, HoldState, Lifecycle};
@@ -25,25 +25,18 @@ pub fn show(gauges: &mut Gauges, context: &Context) {
 }
 
 fn show_hosts(gauges: &mut Gauges, labels: &Labels, status: &FleetStatus) {
+    let counts = &status.counts;
     for (name, help, count) in [
-        ("fleet_hosts", "All hosts", status.counts.hosts),
-        ("fleet_out_of_service_hosts", "Hosts marked outOfService", status.counts.out_of_service),
-        ("fleet_unhealthy_hosts", "Hosts that failed a check in the last sweep", status.counts.unhealthy),
-        (
-            "fleet_missing_nodes",
-            "Nodes deleted while unavailable, or short of expectedCount",
-            status.counts.missing,
-        ),
+        ("fleet_hosts", "All hosts", counts.hosts),
+        ("fleet_out_of_service_hosts", "Hosts marked outOfService", counts.out_of_service),
+        ("fleet_unhealthy_hosts", "Hosts that failed a check in the last sweep", counts.unhealthy),
+        ("fleet_missing_nodes", "Nodes deleted while unavailable, or short of expectedCount", counts.missing),
     ] {
         gauges.set(name, help, labels.clone(), count);
     }
     if let Some(at) = status.last_sweep_at {
-        gauges.set_time(
-            "fleet_last_sweep_timestamp_seconds",
-            "When the last sweep ended",
-            labels.clone(),
-            at,
-        );
+        let help = "When the last sweep ended";
+        gauges.set_time("fleet_last_sweep_timestamp_seconds", help, labels.clone(), at);
     }
 }
 
@@ -53,20 +46,15 @@ fn show_holds(gauges: &mut Gauges, labels: &Labels, status: &FleetStatus) {
         let holds = || status.holds.iter().filter(|hold| hold.state == state);
         gauges.set("fleet_holds", "Hosts that operations hold", labels.clone(), holds().count());
         if let Some(since) = holds().map(|hold| hold.owner.since).min() {
-            gauges.set_time(
-                "fleet_oldest_hold_timestamp_seconds",
-                "When the oldest was taken",
-                labels,
-                since,
-            );
+            let help = "When the oldest was taken";
+            gauges.set_time("fleet_oldest_hold_timestamp_seconds", help, labels, since);
         }
     }
 }
 
 /// Of a budget's replica sets, the one with the least room stands for all.
 fn show_budgets(gauges: &mut Gauges, labels: &Labels, status: &FleetStatus, fleet: &Fleet) {
-    let holds = || status.holds.iter().filter(|hold| !hold.joining);
-    let held: BTreeSet<_> = holds().map(|hold| hold.host.as_str()).collect();
+    let holds: Vec<_> = status.holds.iter().filter(|hold| !hold.joining).cloned().collect();
     let swept = status.unavailable.iter().map(|unhealthy| (&unhealthy.host, unhealthy.check.as_str()));
     let deleted =
         status.unavailable_nodes.iter().flat_map(|nodes| nodes.deleted()).map(|name| (name, NODE_READY));
@@ -78,9 +66,7 @@ fn show_budgets(gauges: &mut Gauges, labels: &Labels, status: &FleetStatus, flee
         })
         .collect();
     let failing = ailments.iter().map(|(host, failed, applicable)| Down::Failing(host, failed, applicable));
-    let free = failing.chain(fleet.out_of_service()).filter(|down| !held.contains(down.name()));
-    let taken = holds().map(|hold| Down::Held(fleet.inventory.get(&hold.host), hold));
-    let down: Vec<_> = free.chain(taken).chain(fleet.missing()).collect();
+    let down = fleet.down(failing, &holds);
 
     for budget in &fleet.spec.budgets {
         let limits = Limit::of_budget(budget, &fleet.inventory, &Unjoined::new()).unwrap_or_default();

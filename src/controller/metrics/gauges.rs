@@ -14,11 +14,8 @@ pub struct Gauges(BTreeMap<(&'static str, &'static str), Family<Labels, Gauge>>)
 
 impl Gauges {
     pub fn set(&mut self, name: &'static str, help: &'static str, labels: Labels, value: usize) {
-        self.0
-            .entry((name, help))
-            .or_default()
-            .get_or_create(&labels)
-            .set(value.try_into().unwrap_or(i64::MAX));
+        let family = self.0.entry((name, help)).or_default();
+        family.get_or_create(&labels).set(value.try_into().unwrap_or(i64::MAX));
     }
 
     pub fn set_time(&mut self, name: &'static str, help: &'static str, labels: Labels, time: Time) {

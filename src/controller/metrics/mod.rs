@@ -46,11 +46,8 @@ impl Default for Metrics {
         let Self { registry, steps, sweeps, failed_passes, .. } = &mut this;
         registry.register("step_duration_seconds", "From a step's intent to its result", steps.clone());
         registry.register("sweep_duration_seconds", "How long a look at a fleet took", sweeps.clone());
-        registry.register(
-            "pass_failures",
-            "Passes that the API server refused or failed",
-            failed_passes.clone(),
-        );
+        let help = "Passes that the API server refused or failed";
+        registry.register("pass_failures", help, failed_passes.clone());
         // `increase` does not see the first count of a series that was not there before.
         for kind in [Kind::Fleet, Kind::Operation, Kind::Record] {
             failed_passes.get_or_create(&of_kind(kind)).inc_by(0);

@@ -1,7 +1,7 @@
 use std::cmp::Reverse;
 
 use super::gauges::{Gauges, Labels, with};
-use crate::api::{ConditionType, Duration, FleetStatus, Lifecycle, OperationStatus, Truth};
+use crate::api::{Condition, ConditionType, Duration, FleetStatus, Lifecycle, OperationStatus};
 use crate::controller::Context;
 use crate::controller::store::{Key, Kind};
 
@@ -28,12 +28,8 @@ pub fn show(gauges: &mut Gauges, context: &Context) {
         show_waits(gauges, &labels, status);
         let ledger = fleet.as_ref().and_then(|fleet| fleet.status.as_ref());
         if let (Some(plan), Some(ledger), false) = (&status.plan, ledger, operation.is_finished()) {
-            gauges.set(
-                "operation_budget_limit",
-                "maxUnavailable, in hosts",
-                labels.clone(),
-                plan.max_unavailable,
-            );
+            let limit = plan.max_unavailable;
+            gauges.set("operation_budget_limit", "maxUnavailable, in hosts", labels.clone(), limit);
             gauges.set("operation_budget_used", "Hosts that count against it", labels, unavailable(ledger));
         }
     }
@@ -53,18 +49,13 @@ fn show_progress(gauges: &mut Gauges, labels: &Labels, status: &OperationStatus)
         ("failed", progress.failed),
         ("inFlight", progress.in_flight),
     ] {
-        gauges.set(
-            "operation_hosts",
-            "Targets that have had their turn",
-            with(labels, "state", state),
-            count,
-        );
+        let labels = with(labels, "state", state);
+        gauges.set("operation_hosts", "Targets that have had their turn", labels, count);
     }
 }
 
 fn show_waits(gauges: &mut Gauges, labels: &Labels, status: &OperationStatus) {
-    let holding =
-        |wanted| status.conditions.iter().find(|it| it.r#type == wanted && it.status == Truth::True);
+    let holding = |wanted| Condition::holding(&status.conditions, wanted);
     if let Some(blocked) = holding(ConditionType::Blocked) {
         let is_halted = holding(ConditionType::Stalled).is_some();
         let labels = with(&with(labels, "reason", &blocked.reason), "halted", is_halted.to_string());

@@ -50,13 +50,8 @@ enum Rule {
 impl Limit {
     /// An operation's `maxUnavailable`, which counts the whole fleet.
     pub fn of_operation(title: String, most: usize) -> Self {
-        Self {
-            title,
-            members: Members::Matching(None),
-            checks: Vec::new(),
-            rule: Rule::AtMost(most),
-            override_name: None,
-        }
+        let (members, rule) = (Members::Matching(None), Rule::AtMost(most));
+        Self { title, members, checks: Vec::new(), rule, override_name: None }
     }
 
     /// The limits that a budget sets without asking the live system.
@@ -142,13 +137,8 @@ impl Limit {
 
     fn over_selector(budget: &Budget, rule: Rule) -> Self {
         let members = Members::Matching(budget.selector.clone());
-        Self {
-            title: format!("budget {:?}", budget.name),
-            members,
-            checks: budget.checks.clone(),
-            rule,
-            override_name: None,
-        }
+        let (title, checks) = (format!("budget {:?}", budget.name), budget.checks.clone());
+        Self { title, members, checks, rule, override_name: None }
     }
 
     pub fn covers(&self, host: &Host) -> bool {

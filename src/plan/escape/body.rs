@@ -20,10 +20,9 @@ pub fn body(text: &Text, content_type: Option<&str>) -> Result<String, String> {
     } else if kind.contains("x-www-form-urlencoded") || (kind.is_empty() && has_fields) {
         Ok(each_value(text, |value, origin| super::url::encode(value, origin, RESERVED)))
     } else if kind.contains("xml") || (kind.is_empty() && start.starts_with("<?xml")) {
-        Ok(each_value(
-            text,
-            |value, origin| if origin == Origin::Markup { value.into() } else { markup(value) },
-        ))
+        let escaped =
+            |value: &str, origin| if origin == Origin::Markup { value.into() } else { markup(value) };
+        Ok(each_value(text, escaped))
     } else {
         Ok(text.to_string())
     }

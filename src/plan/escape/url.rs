@@ -91,11 +91,8 @@ impl Writer {
             Place::Path => {
                 let ends_path = rest.is_empty() || rest.starts_with(['?', '#']);
                 let is_whole = so_far == "/" || (value.starts_with('/') && !so_far.ends_with('/'));
-                encoded(if is_whole && ends_path && !value.split('/').any(is_dots) {
-                    IN_PATH
-                } else {
-                    IN_SEGMENT
-                })
+                let may_have_slashes = is_whole && ends_path && !value.split('/').any(is_dots);
+                encoded(if may_have_slashes { IN_PATH } else { IN_SEGMENT })
             }
             Place::Query => encoded(RESERVED),
         };

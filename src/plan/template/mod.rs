@@ -192,12 +192,8 @@ impl Scope {
         let steps: Vec<_> = lookups.steps.iter().map(|step| vec![STEPS.into(), step.clone()]).collect();
         for path in lookups.required.iter().chain(&steps).filter(|path| !later.contains(&path[0].as_str())) {
             let field = |value: Value, name: &String| value.entries().ok()?.get(&name.as_str().into());
-            if self
-                .names
-                .get(&path[0])
-                .and_then(|root| path[1..].iter().try_fold(root.clone(), field))
-                .is_none()
-            {
+            let root = self.names.get(&path[0]);
+            if root.and_then(|root| path[1..].iter().try_fold(root.clone(), field)).is_none() {
                 return Err(Fault::of_source(format!("{} is undefined", super::head(&path.join("."), 200))));
             }
         }

@@ -37,10 +37,8 @@ pub fn read(text: &str, wanted: &[String]) -> Result<Inventory, String> {
             None => inventory.warnings.push(format!("left out, as Ansible's own machine: {}", member.name)),
         }
         if copied > MAX_COPIED_BYTES {
-            return Err(format!(
-                "its hosts' groups and variables pass the limit of {} MiB",
-                MAX_COPIED_BYTES >> 20
-            ));
+            let limit = MAX_COPIED_BYTES >> 20;
+            return Err(format!("its hosts' groups and variables pass the limit of {limit} MiB"));
         }
     }
     let sudo = logins.iter().filter_map(|(name, login)| Some((*name, login.sudo?)));
@@ -66,16 +64,13 @@ fn parse(text: &str) -> Result<Value, String> {
     if text.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count() > MAX_VALUES {
         return Err(format!("it has more than the limit of {MAX_VALUES} values"));
     }
-    let list = serde_json::from_str::<Value>(text).map_err(|error| error.to_string());
-    list.and_then(
-        |list| if list["all"].is_object() { Ok(list) } else { Err("it has no group named all".into()) },
-    )
-    .within("this is not the output of `ansible-inventory --list`")
+    const OTHER: &str = "this is not the output of `ansible-inventory --list`";
+    let list = serde_json::from_str::<Value>(text).within(OTHER)?;
+    if list["all"].is_object() { Ok(list) } else { Err("it has no group named all").within(OTHER) }
 }
 
 fn host(list: &Value, member: &Member, wanted: &[String]) -> Result<Option<(HostEntry, Login)>, String> {
-    let is_taken = |name: &str| TAKEN.iter().any(|names| names.contains(&name));
-    let is_wanted = |name: &str| is_taken(name) || wanted.iter().any(|it| it == name);
+    let is_wanted = |name: &str| is_copied(name, wanted);
     let suits_a_login = |name: &str| is_wanted(name) || !names_a_secret(name) || name.ends_with("_file");
     let Some(login) = login(member.name, &Variables::new(list, member, &suits_a_login))? else {
         return Ok(None);
@@ -98,6 +93,10 @@ fn host(list: &Value, member: &Member, wanted: &[String]) -> Result<Option<(Host
     Ok(Some((entry, login)))
 }
 
+fn is_copied(name: &str, wanted: &[String]) -> bool {
+    TAKEN.iter().any(|names| names.contains(&name)) || wanted.iter().any(|it| it == name)
+}
+
 /// Names what is not copied, and never a value.
 fn omissions(list: &Value, wanted: &[String]) -> Result<Vec<String>, String> {
     let values = |map| Value::as_object(map).into_iter().flat_map(|map| map.values());
@@ -108,17 +107,13 @@ fn omissions(list: &Value, wanted: &[String]) -> Result<Vec<String>, String> {
         let hint = did_you_mean(name, names).map(|hint| format!("; {hint}")).unwrap_or_default();
         return Err(format!("--vars names {name}, which no host has{hint}"));
     }
-    names.retain(|name| {
-        !wanted.iter().any(|it| it == name) && !TAKEN.iter().any(|taken| taken.contains(name))
-    });
+    names.retain(|name| !is_copied(name, wanted));
     let (settings, others) = names.into_iter().partition(|name| name.starts_with("ansible_"));
+    let secrets = wanted.iter().map(String::as_str).filter(|name| names_a_secret(name)).collect();
     let lists: [(_, Vec<_>); 3] = [
         ("variables left out, as --vars does not name them", others),
         ("settings of Ansible left out, but for any host, port, user or jump host in them", settings),
-        (
-            "copied in the clear, though named like a secret",
-            wanted.iter().map(String::as_str).filter(|name| names_a_secret(name)).collect(),
-        ),
+        ("copied in the clear, though named like a secret", secrets),
     ];
     let filled = lists.into_iter().filter(|(_, names)| !names.is_empty());
     Ok(filled.map(|(what, names)| format!("{what}: {}", names.join(", "))).collect())
@@ -159,10 +154,8 @@ fn merge_aliases(inventory: &mut Inventory) -> Result<(), String> {
         if let Some(what) = (first.user != host.user).then_some("user").or(variable) {
             return Err(format!("{both}, which must be one host, but they differ in {what}"));
         }
-        inventory.warnings.push(format!(
-            "{both}: it is {}, with the label {} and the groups of both",
-            first.name, host.name
-        ));
+        let merged = format!("it is {}, with the label {} and the groups of both", first.name, host.name);
+        inventory.warnings.push(format!("{both}: {merged}"));
         first.vars.extend(host.vars);
         first.labels.extend(host.labels.into_iter().chain([(host.name, "true".into())]));
     }

@@ -93,14 +93,9 @@ fn jump_of(command: &str) -> Result<Destination, String> {
     let mut inner = SshArgs::default();
     inner.read_words(shlex::split(command).ok_or(OTHER)?)?;
     let forwards = matches!(inner.forward.as_deref(), Some("%h:%p" | "[%h]:%p"));
+    let is_one_hop = forwards && inner.jump.iter().all(Option::is_none);
     match &inner.operands[..] {
-        [ssh, jump]
-            if ssh.rsplit('/').next() == Some("ssh")
-                && forwards
-                && inner.jump.iter().all(Option::is_none) =>
-        {
-            inner.destination(jump)
-        }
+        [ssh, jump] if is_one_hop && ssh.rsplit('/').next() == Some("ssh") => inner.destination(jump),
         _ => Err(OTHER.into()),
     }
 }

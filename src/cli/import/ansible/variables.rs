@@ -47,10 +47,8 @@ impl<'a> Variables<'a> {
     pub fn setting(&self, names: &[&str]) -> Result<Option<String>, String> {
         for name in names {
             if self.written(name).within(name)?.is_some_and(|value| !value.is_null()) {
-                return Ok(self
-                    .text(name)?
-                    .map(|text| text.trim().to_owned())
-                    .filter(|text| !text.is_empty()));
+                let text = self.text(name)?.map(|text| text.trim().to_owned());
+                return Ok(text.filter(|text| !text.is_empty()));
             }
         }
         Ok(None)
@@ -112,9 +110,8 @@ impl<'a> Variables<'a> {
             if self.written(name).within(name)?.is_some() && !(self.may_read)(name) {
                 return Err(format!("its template reads {name}, which --vars does not name"));
             }
-            if let Some(value) =
-                self.built_in(name).map_or_else(|| self.value(name, depth + 1), |it| Ok(Some(it)))?
-            {
+            let value = self.built_in(name).map_or_else(|| self.value(name, depth + 1), |it| Ok(Some(it)))?;
+            if let Some(value) = value {
                 known[name] = value;
                 prelude += &format!("{{% set {name} = known_.{name} %}}");
             }

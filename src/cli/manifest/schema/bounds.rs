@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::api::Time;
@@ -25,8 +26,8 @@ pub fn other_type(schema: &Value, value: &Value) -> Option<&'static str> {
 
 pub fn breach(schema: &Value, value: &Value) -> Option<String> {
     if let Some(choices) = schema["enum"].as_array().filter(|choices| !choices.contains(value)) {
-        let choices: Vec<_> = choices.iter().filter_map(Value::as_str).collect();
-        return Some(format!("{value} is not one of {}", choices.join(", ")));
+        let choices = choices.iter().filter_map(Value::as_str).join(", ");
+        return Some(format!("{value} is not one of {choices}"));
     }
     let (size, least, most, unit) = match value {
         Value::String(text) if schema["format"] == "date-time" && Time::try_from(text.clone()).is_err() => {
@@ -55,7 +56,7 @@ pub fn key_of(list: &Value, item: &Value) -> Option<String> {
         return Some(format!("value, {item}"));
     }
     let keys = list["x-kubernetes-list-map-keys"].as_array()?.iter().filter_map(Value::as_str);
-    Some(keys.map(|key| format!("{key}, {}", item[key])).collect::<Vec<_>>().join(", and "))
+    Some(keys.map(|key| format!("{key}, {}", item[key])).join(", and "))
 }
 
 /// The first item whose key has been seen before, and that key.

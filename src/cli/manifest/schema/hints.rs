@@ -1,5 +1,6 @@
 //! What the author of a refused value most likely meant.
 
+use itertools::Itertools;
 use regex::Regex;
 use serde_json::Value;
 
@@ -21,16 +22,11 @@ pub fn for_field(name: &str, object: &Value, outer: &Value) -> Option<String> {
     let has = |schema: &Value| schema["properties"].get(name).is_some();
     let fields = || object["properties"].as_object().into_iter().flatten();
     let names = || fields().map(|(name, _)| name.as_str());
+    let owners = fields().filter(|(_, field)| has(field)).map(|(owner, _)| format!("`{owner}`")).join(" or ");
     did_you_mean(name, names())
         .or_else(|| has(outer).then(|| format!("`{name}` belongs one level further out")))
-        .or_else(|| {
-            let owners: Vec<_> =
-                fields().filter(|(_, field)| has(field)).map(|(owner, _)| format!("`{owner}`")).collect();
-            (!owners.is_empty()).then(|| format!("`{name}` belongs under {}", owners.join(" or ")))
-        })
-        .or_else(|| {
-            names().next().map(|_| format!("the fields here are {}", names().collect::<Vec<_>>().join(", ")))
-        })
+        .or_else(|| (!owners.is_empty()).then(|| format!("`{name}` belongs under {owners}")))
+        .or_else(|| names().next().map(|_| format!("the fields here are {}", names().join(", "))))
 }
 
 pub fn for_type(schema: &Value, value: &Value) -> Option<String> {

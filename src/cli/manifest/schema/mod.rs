@@ -81,11 +81,8 @@ impl Validator {
                     self.check_shape(&schema["items"], outer, item, &format!("{pointer}/{index}"));
                 }
                 if let Some((index, key)) = bounds::repeat(schema, items) {
-                    self.refuse(
-                        &format!("{pointer}/{index}"),
-                        format!("an earlier entry has the same {key}"),
-                        None,
-                    );
+                    let message = format!("an earlier entry has the same {key}");
+                    self.refuse(&format!("{pointer}/{index}"), message, None);
                 }
             }
             Value::String(text) => self.check_pattern(schema, text, pointer),

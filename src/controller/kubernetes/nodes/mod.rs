@@ -15,7 +15,7 @@ use kube::{Api, Client};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{in_time, writing};
+use super::{TERMINATING, cause_in, in_time, writing};
 use crate::host::nodes::{Node, NodeEdit, NodeError, Nodes, Pod};
 use crate::plan::Home;
 
@@ -134,10 +134,8 @@ async fn ask<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Nod
         Err(kube::Error::Api(status)) => status,
         Err(error) => return Err(NodeError::NotNow(error.to_string())),
     };
-    let cause =
-        |reason| status.details.iter().flat_map(|details| &details.causes).find(|it| it.reason == reason);
-    Err(match cause("DisruptionBudget").or(cause("NamespaceTerminating")) {
-        Some(cause) => NodeError::NotNow(cause.message.clone()),
+    Err(match cause_in(&status, "DisruptionBudget").or(cause_in(&status, TERMINATING)) {
+        Some(why) => NodeError::NotNow(why.clone()),
         None if status.is_conflict() || status.is_not_found() => NodeError::Conflict,
         None if status.is_forbidden() => NodeError::Forbidden(status.message),
         None => NodeError::NotNow(status.message),

@@ -47,6 +47,18 @@ pub fn attribute(context: &Context, subject: &Value, path: &Value) -> Outcome {
     })
 }
 
+/// The item itself where a filter is given no `attribute`.
+pub fn picked(context: &Context, item: &Value, path: &Option<Value>) -> Outcome {
+    path.as_ref().map_or_else(|| Ok(item.clone()), |path| attribute(context, item, path))
+}
+
+pub fn attribute_or(context: &Context, item: &Value, path: &Value, default: &Option<Value>) -> Outcome {
+    Ok(match (attribute(context, item, path)?, default) {
+        (Value::Undefined, Some(default)) => default.clone(),
+        (found, _) => found,
+    })
+}
+
 fn at(list: &List, place: Option<usize>) -> Value {
     place.and_then(|place| list.get(place)).cloned().unwrap_or(Value::Undefined)
 }

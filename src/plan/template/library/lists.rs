@@ -1,4 +1,4 @@
-use super::access::attribute;
+use super::access::picked;
 use super::{Arguments, Context, Table};
 use crate::plan::template::fault::{Fault, Outcome};
 use crate::plan::template::limits::COPIED;
@@ -60,7 +60,7 @@ pub const FILTERS: Table = &[
     }),
 ];
 
-fn with_others(value: &Value, arguments: &mut Arguments) -> Vec<Value> {
+pub fn with_others(value: &Value, arguments: &mut Arguments) -> Vec<Value> {
     [value.clone()].into_iter().chain(arguments.plain.drain(..)).collect()
 }
 
@@ -84,10 +84,8 @@ fn range(context: &Context, _: &Value, arguments: &mut Arguments) -> Outcome {
     let length = usize::try_from(length).unwrap_or(usize::MAX);
     context.meter.spend(length)?;
     let numbers = std::iter::successors(Some(start), |number| number.checked_add(step)).take(length);
-    Value::shaped(
-        if context.is_file() { Shape::Range } else { Shape::List },
-        numbers.map(Value::Int).collect(),
-    )
+    let shape = if context.is_file() { Shape::Range } else { Shape::List };
+    Value::shaped(shape, numbers.map(Value::Int).collect())
 }
 
 pub fn join(context: &Context, value: &Value, separator: &Value, path: Option<Value>) -> Outcome {
@@ -96,16 +94,14 @@ pub fn join(context: &Context, value: &Value, separator: &Value, path: Option<Va
         if at > 0 && !separator.is_empty() {
             draft.push_text(&separator)?;
         }
-        let item = path.as_ref().map_or_else(|| Ok(item.clone()), |path| attribute(context, item, path))?;
-        draft.push_text(&item.to_text(&context.meter)?)?;
+        draft.push_text(&picked(context, item, &path)?.to_text(&context.meter)?)?;
     }
     Ok(draft.finish().into())
 }
 
 fn positive(arguments: &mut Arguments, name: &'static str) -> Outcome<usize> {
-    Some(arguments.required(name)?.count()?)
-        .filter(|count| *count > 0)
-        .ok_or_else(|| Fault::new("the count must be more than 0"))
+    let count = arguments.required(name)?.count()?;
+    if count > 0 { Ok(count) } else { Err(Fault::new("the count must be more than 0")) }
 }
 
 fn batch(context: &Context, value: &Value, arguments: &mut Arguments) -> Outcome {

@@ -24,7 +24,7 @@ pub const FILTERS: Table = &[
     (&["combine"], |cx, value, args| {
         let is_recursive = args.named("recursive").is_some_and(|flag| flag.is_truthy());
         let mut maps = Vec::new();
-        for term in [value.clone()].into_iter().chain(args.plain.drain(..)) {
+        for term in super::lists::with_others(value, args) {
             if let Value::List(_) = term {
                 maps.extend_from_slice(&cx.items(&term)?)
             } else {

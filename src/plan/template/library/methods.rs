@@ -42,10 +42,8 @@ pub const METHODS: Table = &[
         Ok(places(cx, text(value)?, args)?.first().map_or(Value::Int(-1), |at| (*at).into()))
     }),
     (&["index"], |cx, value, args| {
-        places(cx, value, args)?
-            .first()
-            .map(|at| (*at).into())
-            .ok_or_else(|| Fault::new("the value is not there"))
+        let first = places(cx, value, args)?.first().copied();
+        first.map(Value::from).ok_or_else(|| Fault::new("the value is not there"))
     }),
     (&["count"], |cx, value, args| Ok(places(cx, value, args)?.len().into())),
     (&["cycle"], |_, value, args| match (value, std::mem::take(&mut args.plain)) {

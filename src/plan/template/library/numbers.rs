@@ -107,8 +107,7 @@ fn sum(context: &Context, value: &Value, arguments: &mut Arguments) -> Outcome {
     let path = arguments.given("attribute");
     let (mut total, mut lost) = (arguments.take("start").unwrap_or(Value::Int(0)), 0.0);
     for item in context.items(value)?.iter() {
-        let item =
-            path.as_ref().map_or_else(|| Ok(item.clone()), |path| access::attribute(context, item, path))?;
+        let item = access::picked(context, item, &path)?;
         let next = arithmetic(context, Operator::Add, &total, &item)?;
         if let (Value::Float(before), Some(added), Value::Float(after)) = (&total, item.as_float(), &next) {
             let (large, small) =

@@ -92,11 +92,9 @@ impl Pattern {
             .skip_cache_capacity_check(true)
             .minimum_cache_clear_count(Some(0))
             .unicode_word_boundary(true);
+        let dfa = DFA::builder().configure(config).build_from_nfa(nfa.clone());
         Ok(Self {
-            dfa: DFA::builder()
-                .configure(config)
-                .build_from_nfa(nfa.clone())
-                .map_err(|_| AUTOMATON.fault())?,
+            dfa: dfa.map_err(|_| AUTOMATON.fault())?,
             positions: positions(&hir).saturating_mul(1 + nfa.group_info().slot_len() / 64),
             vm: PikeVM::new_from_nfa(nfa).map_err(|_| AUTOMATON.fault())?,
             has_dollar: source.contains('$') && hir.properties().look_set().contains(Look::End),
@@ -118,13 +116,10 @@ fn positions(hir: &Hir) -> usize {
 impl Searcher {
     /// In Python, `$` also matches before a final line break.
     pub fn is_match(&self, text: &str, is_anchored: bool, meter: &Meter) -> Outcome<bool> {
+        let anchored = if is_anchored { Anchored::Yes } else { Anchored::No };
         let shorter = text.strip_suffix('\n').filter(|_| self.pattern.has_dollar);
         for text in [text].into_iter().chain(shorter) {
-            let input = Input::new(text).earliest(true).anchored(if is_anchored {
-                Anchored::Yes
-            } else {
-                Anchored::No
-            });
+            let input = Input::new(text).earliest(true).anchored(anchored);
             let is_match = match self.end_of_match(&input, meter)? {
                 Some(end) => end.is_some(),
                 None => self.follow(&input, meter)?.is_match(),

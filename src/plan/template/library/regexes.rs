@@ -161,22 +161,16 @@ fn search(context: &Context, value: &Value, arguments: &mut Arguments) -> Outcom
 fn find_all(context: &Context, value: &Value, arguments: &mut Arguments) -> Outcome {
     let (text, pattern) = (value.to_text(&context.meter)?, arguments.text("regex")?);
     let is_multiline = arguments.flag("multiline");
+    let searcher = searcher(context, &pattern, arguments.flag("ignorecase"), is_multiline)?;
     let mut found = Vec::new();
-    searcher(context, &pattern, arguments.flag("ignorecase"), is_multiline)?.each_match(
-        &text,
-        usize::MAX,
-        &context.meter,
-        |groups| {
-            let of = |place| {
-                text.slice(&text[groups.get_group(place).map_or(0..0, |it| it.range())], &context.meter)
-                    .map(Value::Text)
-            };
-            found.push(match groups.group_len() {
-                count @ ..=2 => of(count - 1)?,
-                count => Value::tuple((1..count).map(of).collect::<Outcome<_>>()?)?,
-            });
-            Ok(())
-        },
-    )?;
+    searcher.each_match(&text, usize::MAX, &context.meter, |groups| {
+        let part = |place| &text[groups.get_group(place).map_or(0..0, |it| it.range())];
+        let of = |place| text.slice(part(place), &context.meter).map(Value::Text);
+        found.push(match groups.group_len() {
+            count @ ..=2 => of(count - 1)?,
+            count => Value::tuple((1..count).map(of).collect::<Outcome<_>>()?)?,
+        });
+        Ok(())
+    })?;
     Value::list(found)
 }

@@ -1,6 +1,6 @@
 //! The filters that choose among values, or apply another filter or test to each.
 
-use super::access::attribute;
+use super::access::{attribute_or, picked};
 use super::{Arguments, Context, Function, Table};
 use crate::plan::template::Value;
 use crate::plan::template::fault::{Fault, Outcome};
@@ -71,8 +71,7 @@ fn select(
 ) -> Outcome {
     let (test, mut kept) = (named(context, arguments, super::test)?, Vec::new());
     for item in context.items(value)?.iter() {
-        let subject =
-            path.as_ref().map_or_else(|| Ok(item.clone()), |path| attribute(context, item, path))?;
+        let subject = picked(context, item, &path)?;
         let verdict = test.as_ref().map_or(Ok(subject.clone()), |test| call(context, test, &subject))?;
         if verdict.is_truthy() == wanted {
             kept.push(item.clone());
@@ -82,19 +81,10 @@ fn select(
 }
 
 fn map(context: &Context, value: &Value, arguments: &mut Arguments) -> Outcome {
-    let (items, mut results) = (context.items(value)?, Vec::new());
+    let items = context.items(value)?;
     if let Some(filter) = named(context, arguments, super::filter)? {
-        for item in items.iter() {
-            results.push(call(context, &filter, item)?);
-        }
-        return Value::list(results);
+        return Value::list(items.iter().map(|item| call(context, &filter, item)).collect::<Outcome<_>>()?);
     }
     let (path, default) = (arguments.required("attribute")?, arguments.given("default"));
-    for item in items.iter() {
-        results.push(match (attribute(context, item, &path)?, &default) {
-            (Value::Undefined, Some(default)) => default.clone(),
-            (found, _) => found,
-        });
-    }
-    Value::list(results)
+    Value::list(items.iter().map(|it| attribute_or(context, it, &path, &default)).collect::<Outcome<_>>()?)
 }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use indexmap::IndexSet;
 
-use super::access::attribute;
+use super::access::{attribute, attribute_or};
 use super::relation::incomparable;
 use super::{Arguments, Context, Table};
 use crate::plan::template::fault::{Fault, Outcome};
@@ -125,10 +125,7 @@ fn groupby(context: &Context, value: &Value, arguments: &mut Arguments) -> Outco
     let key = Key { heeds_case: arguments.flag("case_sensitive"), path: None };
     let mut keyed = Vec::new();
     for item in context.items(value)?.iter() {
-        let grouper = match (attribute(context, item, &path)?, &default) {
-            (Value::Undefined, Some(default)) => default.clone(),
-            (grouper, _) => grouper,
-        };
+        let grouper = attribute_or(context, item, &path, &default)?;
         keyed.push((key.of(context, &grouper)?, (grouper, item.clone())));
     }
     sort_by_key(&mut keyed, false, &context.meter)?;

@@ -25,11 +25,8 @@ pub const FILTERS: Table = &[
     }),
     (&["wordcount"], |cx, value, _| {
         let text = cx.read(value)?;
-        Ok(text
-            .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .filter(|word| !word.is_empty())
-            .count()
-            .into())
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        Ok(words.filter(|word| !word.is_empty()).count().into())
     }),
     (&["truncate"], truncate),
 ];

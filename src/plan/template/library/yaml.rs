@@ -87,20 +87,18 @@ impl Writer<'_> {
     }
 
     fn node(&mut self, value: &Value, column: usize, is_in_flow: bool) -> Outcome<()> {
-        let (address, entries): (_, Vec<_>) = match value {
-            Value::List(list) => (
-                Arc::as_ptr(list).addr(),
-                self.context.items(value)?.iter().map(|item| (None, item.clone())).collect(),
-            ),
+        let (address, brackets, entries): (_, _, Vec<_>) = match value {
+            Value::List(list) => {
+                let items = self.context.items(value)?;
+                (Arc::as_ptr(list).addr(), ["[", "]"], items.iter().map(|it| (None, it.clone())).collect())
+            }
             Value::Dict(dict) => {
                 let mut entries = self.context.entries(value)?;
                 if self.sorts_keys {
                     sort_by_key(&mut entries, false, &self.context.meter)?;
                 }
-                (
-                    Arc::as_ptr(dict).addr(),
-                    entries.into_iter().map(|(key, value)| (Some(key), value)).collect(),
-                )
+                let keyed = entries.into_iter().map(|(key, value)| (Some(key), value));
+                (Arc::as_ptr(dict).addr(), ["{", "}"], keyed.collect())
             }
             _ => return self.scalar(value, is_in_flow),
         };
@@ -108,11 +106,7 @@ impl Writer<'_> {
             return Err(Fault::new("a list or map that occurs twice would need an anchor; use to_nice_json"));
         }
         if is_in_flow || self.is_inline(value) {
-            return self.flow(
-                if let Value::List(_) = value { ["[", "]"] } else { ["{", "}"] },
-                &entries,
-                column,
-            );
+            return self.flow(brackets, &entries, column);
         }
         for (at, (key, value)) in entries.iter().enumerate() {
             self.go_to(column, at == 0)?;

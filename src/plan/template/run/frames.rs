@@ -61,10 +61,8 @@ impl Run<'_> {
                 if items.len() != targets.len() {
                     return Err(Fault::about("{} does not have one item for each name", &[&value]));
                 }
-                targets
-                    .iter()
-                    .zip(items.iter())
-                    .try_for_each(|(target, item)| self.assign(target, item.clone()))
+                let mut pairs = targets.iter().zip(items.iter());
+                pairs.try_for_each(|(target, item)| self.assign(target, item.clone()))
             }
         }
     }

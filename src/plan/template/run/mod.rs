@@ -120,10 +120,9 @@ impl<'a> Run<'a> {
             }
         }
         if turn == 0 {
-            self.framed(self.top(), |run| run.statements(&each.otherwise, output))
-        } else {
-            Ok(())
+            self.framed(self.top(), |run| run.statements(&each.otherwise, output))?;
         }
+        Ok(())
     }
 
     fn admits(&mut self, each: &Loop, item: &Value) -> Outcome<bool> {
@@ -137,10 +136,7 @@ impl<'a> Run<'a> {
     fn capture(&mut self, body: &[Statement]) -> Outcome {
         let mut output = Output::new(Draft::new(&self.context.meter));
         self.statements(body, &mut output)?;
-        Ok(if output.is_text() || !self.context.is_file() {
-            output.draft.finish().into()
-        } else {
-            output.first
-        })
+        let is_text = output.is_text() || !self.context.is_file();
+        Ok(if is_text { output.draft.finish().into() } else { output.first })
     }
 }

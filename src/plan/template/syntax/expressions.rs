@@ -42,16 +42,15 @@ impl Lowering<'_> {
                 UnaryOpKind::Neg => Expr::Negative,
             }),
             ast::Expr::BinOp(binary) => self.binary(binary),
-            ast::Expr::Compare(chain) => self.comparison(
-                &chain.expr,
-                &Vec::from_iter(chain.ops.iter().map(|link| (relation(&link.op), &link.expr))),
-            ),
+            ast::Expr::Compare(chain) => {
+                let links: Vec<_> = chain.ops.iter().map(|link| (relation(&link.op), &link.expr)).collect();
+                self.comparison(&chain.expr, &links)
+            }
             ast::Expr::IfExpr(choice) => self.choice(choice),
-            ast::Expr::Filter(filter) => self.apply(
-                known(library::filter(filter.name), "filter", filter.name)?,
-                filter.expr.as_ref(),
-                &filter.args,
-            ),
+            ast::Expr::Filter(filter) => {
+                let function = known(library::filter(filter.name), "filter", filter.name)?;
+                self.apply(function, filter.expr.as_ref(), &filter.args)
+            }
             ast::Expr::Test(test) => {
                 self.apply(known(library::test(test.name), "test", test.name)?, Some(&test.expr), &test.args)
             }
@@ -96,11 +95,8 @@ impl Lowering<'_> {
 
     fn choice(&mut self, choice: &ast::IfExpr) -> Outcome<Expr> {
         let otherwise = choice.false_expr.as_ref().map(|otherwise| self.value(otherwise)).transpose()?;
-        Ok(Expr::Choice(Box::new((
-            self.value(&choice.test_expr)?,
-            self.value(&choice.true_expr)?,
-            otherwise,
-        ))))
+        let (condition, then) = (self.value(&choice.test_expr)?, self.value(&choice.true_expr)?);
+        Ok(Expr::Choice(Box::new((condition, then, otherwise))))
     }
 
     fn binary(&mut self, ast::BinOp { left, op, right }: &ast::BinOp) -> Outcome<Expr> {
@@ -156,11 +152,8 @@ impl Lowering<'_> {
     pub(super) fn call(&mut self, call: &ast::Call) -> Outcome<Expr> {
         let mut function = |name| {
             let function = known(library::function(name), "function", name)?;
-            Ok(Expr::Apply(
-                function,
-                Box::new(Expr::Constant(Value::Null)),
-                self.arguments(&call.args, false)?,
-            ))
+            let arguments = self.arguments(&call.args, false)?;
+            Ok(Expr::Apply(function, Box::new(Expr::Constant(Value::Null)), arguments))
         };
         match &call.expr {
             ast::Expr::Var(var) if var.id == "namespace" => {
@@ -177,11 +170,8 @@ impl Lowering<'_> {
                     "extend" => Change::Extend,
                     "update" => Change::Update,
                     name => {
-                        return self.apply(
-                            known(library::method(name), "method", name)?,
-                            Some(&get.expr),
-                            &call.args,
-                        );
+                        let method = known(library::method(name), "method", name)?;
+                        return self.apply(method, Some(&get.expr), &call.args);
                     }
                 };
                 match (place(&get.expr), &call.args[..]) {

@@ -40,10 +40,8 @@ pub fn expression(source: &str) -> Remembered<Expr> {
     static EXPRESSIONS: Memo<Remembered<Expr>> = Memo::new();
     remembered(&EXPRESSIONS, source, |tokens| {
         if source.trim_start().starts_with("{{") {
-            return Err(Fault::of_source(format!(
-                "write the expression without braces: {}",
-                head(source, 80)
-            )));
+            let start = head(source, 80);
+            return Err(Fault::of_source(format!("write the expression without braces: {start}")));
         }
         *tokens = measure::tokens(source, true, SyntaxConfig::default(), Dialect::Field)?;
         let layout = Layout::of_field(source);

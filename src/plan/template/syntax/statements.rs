@@ -43,10 +43,8 @@ impl Lowering<'_> {
             Stmt::FilterBlock(block) => Tag::Write(self.capture(&block.body, Some(&block.filter))?),
             Stmt::WithBlock(with) => {
                 let assign = |(target, value): &(_, _)| Ok((self.target(target)?, self.value(value)?));
-                Tag::With(
-                    with.assignments.iter().map(assign).collect::<Outcome<_>>()?,
-                    self.enclosed(&with.body)?,
-                )
+                let assignments = with.assignments.iter().map(assign).collect::<Outcome<_>>()?;
+                Tag::With(assignments, self.enclosed(&with.body)?)
             }
             Stmt::Block(block) if self.is_enclosed || block.required => {
                 return Err(Fault::new(
@@ -106,10 +104,8 @@ impl Lowering<'_> {
 
     fn capture(&mut self, body: &[Stmt], filter: Option<&ast::Expr>) -> Outcome<Expr> {
         self.noted.allow_name(CAPTURED);
-        Ok(Expr::Capture(
-            self.enclosed(body)?,
-            filter.map(|filter| self.value(filter).map(Box::new)).transpose()?,
-        ))
+        let body = self.enclosed(body)?;
+        Ok(Expr::Capture(body, filter.map(|filter| self.value(filter).map(Box::new)).transpose()?))
     }
 
     fn definition(&mut self, definition: &ast::Macro) -> Outcome<Expr> {

@@ -49,11 +49,8 @@ fn by_ansible(cases: &[String]) -> (Vec<String>, String) {
     let task = json!({"template": {"src": "all.j2", "dest": path("all.txt")}});
     let variables = json!({"given": vars(), "count": cases.len(), "ansible_python_interpreter": "{{ ansible_playbook_python }}"});
     fs::write(path("vars.json"), variables.to_string()).unwrap();
-    fs::write(
-        path("play.json"),
-        json!([{"hosts": "localhost", "gather_facts": false, "tasks": [task]}]).to_string(),
-    )
-    .unwrap();
+    let play = json!([{"hosts": "localhost", "gather_facts": false, "tasks": [task]}]);
+    fs::write(path("play.json"), play.to_string()).unwrap();
     let ran = Command::new(rollgate_lab::tool("ansible-playbook").unwrap())
         .args(["play.json", "-e", "@vars.json"])
         .envs([("ANSIBLE_HOME", folder.path().to_str().unwrap()), ("LC_ALL", "C.UTF-8")])
