@@ -1,6 +1,4 @@
 //! Finding the cluster and logging in to it, as kubectl does.
-//!
-//! kube's own client differs from kubectl on proxies and on most ways to log in, so it is used only above these.
 
 use std::path::PathBuf;
 

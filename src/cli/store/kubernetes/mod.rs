@@ -1,4 +1,6 @@
 //! The API server as the commands' store.
+//!
+//! kube's own client differs from kubectl on proxies and on most ways to log in, so it is used only above `session`.
 
 mod connection;
 mod exec;
