@@ -41,13 +41,9 @@ async fn try_each(reach: &Reach, task: &HttpTask) -> Reply {
 
 fn evidence(call: &HttpCall, reply: HttpReply) -> Evidence {
     let (summary, passes) = (summarize(call, &reply), (200..300).contains(&reply.status));
+    let (status, output) = (Some(reply.status), Some(reply.body));
     Evidence {
-        result: StepOutcome {
-            changed: true,
-            status: Some(reply.status),
-            output: Some(reply.body),
-            ..StepOutcome::default()
-        },
+        result: StepOutcome { changed: true, status, output, ..StepOutcome::default() },
         shown: if passes { summary.clone() } else { String::new() },
         is_private: call.auth_secret.is_some(),
         passes,

@@ -3,7 +3,7 @@
 use futures::StreamExt;
 
 use crate::api::{Duration, Endpoint, Journal};
-use crate::engine::{OpenTask, Reply, subject_of};
+use crate::engine::{OpenTask, Reply, journal_of_host};
 use crate::host::{HostError, Opened, Refusal};
 use crate::plan::{Marks, MarksRequest, Retirement};
 use crate::reach::Reach;
@@ -15,7 +15,7 @@ const CONCURRENT_RETIREMENTS: usize = 16;
 pub async fn open_journal(reach: &Reach, task: &OpenTask) -> Reply {
     let opened = async {
         for site in &task.sites {
-            open(reach, site, Some(&subject_of(&task.endpoint)), task.epoch).await?;
+            open(reach, site, Some(&journal_of_host(&task.endpoint)), task.epoch).await?;
         }
         let journal = open(reach, &task.endpoint, None, task.epoch).await?;
         let marks = match &task.marks {

@@ -4,7 +4,7 @@ use super::journal::{SLACK, answered, refused};
 use super::judge::{Evidence, judge};
 use super::reboot;
 use crate::api::StepOutcome;
-use crate::engine::{Reply, StepTask};
+use crate::engine::{Ended, Reply, StepTask};
 use crate::host::{Answer, Launch, MAX_STEP_OUTPUT, Output, Program, Sensitive, StepRequest, UNCHANGED};
 use crate::plan::{Code, Content, EnvValue, FileJob, tail};
 use crate::reach::Reach;
@@ -34,13 +34,14 @@ pub(super) async fn send(reach: &Reach, task: &StepTask) -> Result<Answer, Reply
 pub(super) fn reply_to(task: &StepTask, answer: Answer) -> Reply {
     match answer {
         Answer::Finished(output) => judge(evidence(task, output), &task.run.terms, &task.scope),
-        Answer::TimedOut(output) => Reply::TimedOut { output: shown(&output) },
+        Answer::TimedOut(output) => Reply::TimedOut(Ended { output: shown(&output), ..Ended::default() }),
         Answer::Lost => Reply::Lost,
         Answer::Closed => Reply::Closed,
         Answer::Refused(refusal) => refused(refusal),
     }
 }
 
+/// Promise 9, data stays data: Secrets join a step only now, and the host keeps no output of a step that has one.
 fn launch(reach: &Reach, task: &StepTask) -> Result<Launch, String> {
     let run = &task.run;
     let variable = |(name, value): &(String, EnvValue)| match value {

@@ -1,19 +1,19 @@
-use std::borrow::Cow;
 use std::fmt;
 use std::ops::{Add, Div};
 use std::str::FromStr;
 
 use jiff::fmt::friendly::{FractionalUnit, Spacing, SpanPrinter};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// All that it admits must be readable. A capital `M` could be a month.
 const PATTERN: &str = r"^ *(0 *|([0-9]*\.?[0-9]+ *(ns|us|µs|ms|s(ec(ond)?s?)?|m(in(ute)?s?)?|h((ou)?rs?)?|d(ays?)?|w(eeks?)?|[SHDW]) *)+)$";
 
 /// A length of time, such as `500ms`, `1h30m` or `2d`. It is never negative, and is written in Go's syntax.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "String", try_from = "String")]
+#[schemars(description = "", extend("maxLength" = 32, "pattern" = PATTERN))]
 pub struct Duration(pub(super) i64);
 
 impl Duration {
@@ -99,16 +99,6 @@ impl TryFrom<String> for Duration {
 
     fn try_from(text: String) -> Result<Self, String> {
         text.parse()
-    }
-}
-
-impl JsonSchema for Duration {
-    fn schema_name() -> Cow<'static, str> {
-        "Duration".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "maxLength": 32, "pattern": PATTERN})
     }
 }
 

@@ -1,14 +1,16 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::{Condition, Journal, Place, Release, Site, Strings, Time, UnavailableNodes};
 
 /// The fleet's health, and the ledger that all its operations share.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("default" = {"observedGeneration": -1}))]
 pub struct FleetStatus {
     /// The generation of the spec that was last validated; -1 until then.
+    #[default(-1)]
     pub observed_generation: i64,
     /// `Ready`: the spec is valid.
     pub conditions: Vec<Condition>,
@@ -29,23 +31,6 @@ pub struct FleetStatus {
     pub grants: u64,
     /// The entries of `spec.releases` that have ended their hold.
     pub released: Vec<Release>,
-}
-
-impl Default for FleetStatus {
-    fn default() -> Self {
-        Self {
-            observed_generation: -1,
-            conditions: Vec::new(),
-            counts: FleetCounts::default(),
-            last_sweep_at: None,
-            unavailable: Vec::new(),
-            unavailable_nodes: None,
-            holds: Vec::new(),
-            epoch: 0,
-            grants: 0,
-            released: Vec::new(),
-        }
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -118,8 +103,8 @@ pub struct Owner {
     /// The first step that it did not complete on an abandoned host.
     pub stopped_at: Option<Place>,
     /// The hosts of `runOn` on which a step for it may yet run.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unsettled_on: Vec<String>,
+    #[serde(rename = "unsettledOn", default, skip_serializing_if = "Vec::is_empty")]
+    pub open_sites: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -143,7 +128,7 @@ pub struct Endpoint {
 pub struct ReleaseProgress {
     /// The entry that is being carried out.
     pub request: Release,
-    /// When it began, or its latest step ended.
+    /// When it began, or its latest step began or ended.
     pub since: Option<Time>,
     /// The host's journal, once the abandoned operation's steps are shut out of it.
     pub journal: Option<Journal>,

@@ -3,7 +3,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Choice, MarksStatus, RollbackCause, Site, StepOutcome, Time, is_false};
+use super::{Choice, Kept, RollbackCause, Site, Time, is_false};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -24,13 +24,8 @@ pub struct HostStatus {
     pub deadline: Option<Time>,
     /// The epoch of its hold.
     pub epoch: u64,
-    /// Its journal, once opened.
-    pub journal: Option<Journal>,
-    /// When the sweep ended that last found room for it in the budgets.
-    pub judged_at: Time,
-    /// Set if it was unavailable already: the only limits that its restart takes anything from.
-    pub repair: Option<Vec<String>>,
-    /// A step of `prepare` has run for it, or may have.
+
+    /// Steps of `prepare` have run for it, or may have, and no others.
     #[serde(default, skip_serializing_if = "is_false")]
     pub prepared: bool,
     /// No restart step is left to run, so it is not drained.
@@ -39,9 +34,7 @@ pub struct HostStatus {
     /// A step from `drain` on has run for it, or may have.
     #[serde(default, skip_serializing_if = "is_false")]
     pub touched: bool,
-    /// `drainNode` has succeeded, which must still be so when it restarts.
-    #[serde(default, skip_serializing_if = "is_false")]
-    pub drained: bool,
+
     /// A restart step has succeeded, so it goes on to the end even if the operation stops.
     #[serde(default, skip_serializing_if = "is_false")]
     pub restarted: bool,
@@ -49,24 +42,15 @@ pub struct HostStatus {
     #[serde(default, skip_serializing_if = "is_false")]
     pub reverting: bool,
     /// Its attempt gave no final answer, and may yet run.
-    #[serde(default, skip_serializing_if = "is_false")]
-    pub unsettled: bool,
+    #[serde(rename = "unsettled", default, skip_serializing_if = "is_false")]
+    pub may_yet_run: bool,
     /// The decision that takes effect once that attempt has been read back.
     pub decided: Option<Choice>,
     /// Where its step runs, if that has `runOn`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sites: Vec<Site>,
-    /// The results that later steps read.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub results: Vec<StepOutcome>,
-    /// The steps of `restart` that are due by notification.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub notified: Vec<String>,
-    /// The backups that hold what last served, and so are not to be replaced.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unproven: Vec<String>,
-    /// The marks in its `stateDir`, if the operation uses any.
-    pub marks: Option<MarksStatus>,
+    #[serde(flatten)]
+    pub kept: Kept,
     /// Why it is being rolled back.
     pub rollback: Option<RollbackCause>,
 }
@@ -75,10 +59,6 @@ impl HostStatus {
     /// It stands for the operation itself, at a step of `before` or `after`.
     pub fn is_operation(&self) -> bool {
         self.name.is_empty()
-    }
-
-    pub fn has_begun(&self) -> bool {
-        self.prepared || self.touched
     }
 
     pub fn phase(&self) -> Option<StepPhase> {
@@ -136,6 +116,7 @@ pub struct Place {
     pub name: String,
 }
 
+// In the order in which they run, on which safety rests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum StepPhase {
@@ -156,6 +137,14 @@ impl StepPhase {
         matches!(self, Self::Drain | Self::Restart | Self::Rollback)
     }
 
+    pub fn precedes_readiness(self) -> bool {
+        self < Self::WaitReady
+    }
+
+    pub fn restarts(self) -> bool {
+        matches!(self, Self::Restart | Self::Rollback)
+    }
+
     /// Whether its steps run once an operation, rather than for each host.
     pub fn runs_once(self) -> bool {
         matches!(self, Self::Before | Self::After)
@@ -164,17 +153,7 @@ impl StepPhase {
 
 impl fmt::Display for StepPhase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Before => "before",
-            Self::Prepare => "prepare",
-            Self::Drain => "drain",
-            Self::Restart => "restart",
-            Self::Rollback => "rollback",
-            Self::WaitReady => "waitReady",
-            Self::Resume => "resume",
-            Self::Postcheck => "postcheck",
-            Self::After => "after",
-        })
+        self.serialize(f)
     }
 }
 

@@ -3,7 +3,33 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Endpoint, HaltReason, Journal, Place, StepPhase, is_false};
+use super::{Endpoint, HaltReason, Journal, Place, StepPhase, Time, is_false};
+
+// What a host keeps whatever its state. It is flattened, so a doc comment would describe the host.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Kept {
+    /// When the sweep ended that last found room for it in the budgets.
+    pub judged_at: Time,
+    /// Set if it was unavailable already: the only limits that its restart takes anything from.
+    pub repair: Option<Vec<String>>,
+    /// Its journal, once opened.
+    pub journal: Option<Journal>,
+    /// The marks in its `stateDir`, if the operation uses any.
+    pub marks: Option<MarksStatus>,
+    /// `drainNode` has succeeded, which must still be so when it restarts.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub drained: bool,
+    /// The results that later steps read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<StepOutcome>,
+    /// The steps of `restart` that are due by notification.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notified: Vec<String>,
+    /// The backups that hold what last served, and so are not to be replaced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unproven: Vec<String>,
+}
 
 /// A host on which a step with `runOn` runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,12 +1,13 @@
 use std::ops::Range;
 
 use itertools::Itertools;
+use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 
 /// A set of indices, stored as `0-11,14`, so that it stays small however many hosts a roll has passed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct IndexSet(Vec<Range<usize>>);
+pub struct IndexSet(RangeSet<usize>);
 
 impl IndexSet {
     pub fn len(&self) -> usize {
@@ -14,34 +15,15 @@ impl IndexSet {
     }
 
     pub fn contains(&self, index: usize) -> bool {
-        self.0.get(self.first_ending_after(index)).is_some_and(|range| range.contains(&index))
+        self.0.contains(&index)
     }
 
     pub fn insert(&mut self, index: usize) {
-        if self.contains(index) {
-            return;
-        }
-        self.0.insert(self.first_ending_after(index), index..index + 1);
-        self.0.dedup_by(|next, range| {
-            let touches = range.end == next.start;
-            if touches {
-                range.end = next.end;
-            }
-            touches
-        });
+        self.0.insert(index..index + 1);
     }
 
     pub fn remove(&mut self, index: usize) {
-        if self.contains(index) {
-            let at = self.first_ending_after(index);
-            let Range { start, end } = self.0[at];
-            self.0
-                .splice(at..=at, [start..index, index + 1..end].into_iter().filter(|part| !part.is_empty()));
-        }
-    }
-
-    fn first_ending_after(&self, index: usize) -> usize {
-        self.0.partition_point(|range| range.end <= index)
+        self.0.remove(index..index + 1);
     }
 }
 
@@ -61,7 +43,8 @@ impl TryFrom<String> for IndexSet {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let range = |part: &str| {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
-            Ok(first.parse()?..usize::from(last.parse::<u16>()?) + 1)
+            let (first, last): (u16, u16) = (first.parse()?, last.parse()?);
+            Ok(first.min(last).into()..usize::from(last) + 1)
         };
         text.split_terminator(',').map(range).collect::<Result<_, _>>().map(Self)
     }

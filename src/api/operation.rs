@@ -264,6 +264,11 @@ impl RollingOperation {
         self.status.as_ref().unwrap_or(&NEW)
     }
 
+    /// What hosts and records know it by. A restored object has another UID, and the same id.
+    pub fn operation_id(&self) -> &str {
+        self.state().operation_id.as_deref().unwrap_or(super::Lifecycle::id(self))
+    }
+
     pub fn is_finished(&self) -> bool {
         self.state().finished_at.is_some()
     }

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::{
     Choice, Condition, Duration, HaltReason, HostStatus, IndexSet, Overrides, Phase, Place, StepOutcome,
@@ -9,11 +10,12 @@ use super::{
 };
 
 /// Where the operation stands. It holds all that a new controller needs to go on.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("default" = {"observedGeneration": -1}))]
 pub struct OperationStatus {
     /// The generation of the spec that was last acted on; -1 until then.
+    #[default(-1)]
     pub observed_generation: i64,
     /// With hosts in different phases, the earliest.
     pub phase: Phase,
@@ -43,28 +45,6 @@ pub struct OperationStatus {
     pub recap: Recap,
     /// The controller's bookkeeping.
     pub cursor: Cursor,
-}
-
-impl Default for OperationStatus {
-    fn default() -> Self {
-        Self {
-            observed_generation: -1,
-            phase: Phase::default(),
-            conditions: Vec::new(),
-            operation_id: None,
-            started_at: None,
-            finished_at: None,
-            plan: None,
-            overrides: None,
-            progress: Progress::default(),
-            hosts: Vec::new(),
-            steps: Vec::new(),
-            halts: Vec::new(),
-            waiting: None,
-            recap: Recap::default(),
-            cursor: Cursor::default(),
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,7 +8,7 @@ use super::{ProcedureSpec, StepStatus, Strings};
 pub const OPERATION_ID_LABEL: &str = "rollgate.io/operation-id";
 
 /// Either an operation's frozen plan or some of its older steps.
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "rollgate.io", version = "v1alpha1", kind = "OperationRecord", namespaced)]
 #[kube(
     category = "rollgate",

@@ -65,39 +65,38 @@ pub struct Step {
     pub approval: Option<Approval>,
 }
 
-/// What carries a step out.
+/// Actions of one kind are sent and read back in the same way.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Means {
-    Journal,
+pub enum StepKind {
+    /// It runs in a journal.
+    Program,
     Request,
     Node,
     Probe,
-    Person,
+    Approval,
 }
 
-impl Means {
+impl StepKind {
     /// Whether such a step can itself change anything.
     pub fn acts(self) -> bool {
-        matches!(self, Self::Journal | Self::Request | Self::Node)
+        matches!(self, Self::Program | Self::Request | Self::Node)
     }
 }
 
 impl Step {
-    pub fn means(&self) -> Means {
+    pub fn kind(&self) -> StepKind {
         match self {
-            Self { http: Some(_), .. } => Means::Request,
-            Self { drain_node: Some(_), .. } | Self { uncordon_node: Some(_), .. } => Means::Node,
-            Self { wait: Some(_), .. } => Means::Probe,
-            Self { approval: Some(_), .. } => Means::Person,
-            Self { .. } => Means::Journal,
+            Self { http: Some(_), .. } => StepKind::Request,
+            Self { drain_node: Some(_), .. } | Self { uncordon_node: Some(_), .. } => StepKind::Node,
+            Self { wait: Some(_), .. } => StepKind::Probe,
+            Self { approval: Some(_), .. } => StepKind::Approval,
+            Self { .. } => StepKind::Program,
         }
     }
 
     pub fn process(&self) -> Option<&Process> {
-        self.command
-            .as_ref()
-            .map(|command| &command.process)
-            .or(self.script.as_ref().map(|script| &script.process))
+        let of_script = self.script.as_ref().map(|script| &script.process);
+        self.command.as_ref().map(|command| &command.process).or(of_script)
     }
 
     pub fn secret_keys(&self) -> impl Iterator<Item = &KeyRef> {

@@ -8,7 +8,7 @@ use super::Failure;
 use super::store::Objects;
 use crate::api::{HostFleet, Lifecycle};
 use crate::clock::SystemClock;
-use crate::engine::{Coverage, LedgerMark, Sweep, SweepTask};
+use crate::engine::{Coverage, Sweep, SweepTask};
 use crate::host::Network;
 use crate::host::nodes::Node;
 use crate::plan::{Fleet, NodeEntry, Roster, SecretNeed};
@@ -59,17 +59,9 @@ pub async fn reach<'a>(
 
 /// Every gate and every host. The controller's own sweep leaves the hosts alone once a gate has failed.
 pub async fn look(reach: &Reach) -> Sweep {
-    let task = |gates, hosts| SweepTask {
-        ledger: LedgerMark::default(),
-        gates,
-        hosts,
-        roles: None,
-        finds_home: false,
-        since: None,
-    };
-    let names = reach.fleet.spec.gates.iter().map(|gate| gate.name.clone());
-    let gates = task(names.collect(), Coverage::Only(Vec::new()));
-    let hosts = task(Vec::new(), Coverage::FleetBut(Default::default()));
+    let gates = reach.fleet.spec.gates.iter().map(|gate| gate.name.clone()).collect();
+    let gates = SweepTask { gates, ..SweepTask::default() };
+    let hosts = SweepTask { hosts: Coverage::FleetBut(Default::default()), ..SweepTask::default() };
     let (gates, hosts) = tokio::join!(sweep(reach, &gates), sweep(reach, &hosts));
     Sweep { failed_gates: gates.failed_gates, ..hosts }
 }

@@ -9,7 +9,7 @@ use tokio::sync::{Notify, mpsc};
 use super::cache::{Cache, Transition};
 use super::fleets::KnownFleet;
 use super::metrics::Metrics;
-use super::store::{Key, Kind, Object, Store, StoreError};
+use super::store::{Key, Kind, Object, Store, StoreError, Stored};
 use super::{lock, triggers};
 use crate::api::{Duration, Lifecycle, RollingOperation, StepStatus};
 use crate::clock::Clock;
@@ -56,10 +56,7 @@ impl Context {
     }
 
     /// The plan that an operation's status names.
-    pub async fn stored_plan(
-        &self,
-        operation: &RollingOperation,
-    ) -> Result<Result<Arc<Plan>, Problem>, StoreError> {
+    pub async fn stored_plan(&self, operation: &RollingOperation) -> Stored<Result<Arc<Plan>, Problem>> {
         let status = operation.state();
         let Some(summary) = &status.plan else {
             return Ok(Err("its status names no plan".to_owned().into()));
@@ -70,8 +67,7 @@ impl Context {
             let gone = format!("its plan, the OperationRecord {}, is gone", summary.record);
             return Ok(Err(format!("{gone}; it can only be cancelled").into()));
         };
-        let id = status.operation_id.as_deref().unwrap_or(operation.id());
-        Ok(Plan::new(frozen, operation.name(), id).map(Arc::new).map_err(Problem::from))
+        Ok(Plan::new(frozen, operation.name(), operation.operation_id()).map(Arc::new).map_err(Problem::from))
     }
 
     /// Adds the Secrets that are needed to those already read, and finds whether they are fit for their use.
@@ -80,7 +76,7 @@ impl Context {
         namespace: &str,
         needs: &BTreeSet<SecretNeed>,
         secrets: &mut Secrets,
-    ) -> Result<Result<(), Problem>, StoreError> {
+    ) -> Stored<Result<(), Problem>> {
         for need in needs {
             if !secrets.0.contains_key(&need.name) {
                 match self.store.secret(namespace, &need.name).await {
@@ -104,8 +100,7 @@ impl Context {
 
     /// What ties a line of the log to a run's journals and records.
     pub fn operation_id(&self, key: &Key) -> Option<String> {
-        let operation = self.cache().operation(key)?;
-        Some(operation.state().operation_id.as_deref().unwrap_or(operation.id()).into())
+        Some(self.cache().operation(key)?.operation_id().into())
     }
 
     /// Logs and measures a step that has ended.

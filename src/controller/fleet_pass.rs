@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Context;
-use super::store::{Key, Kind, Object, StoreError};
+use super::store::{Key, Kind, Object, StoreError, Stored};
 use super::worker::{Memory, Next};
 use crate::api::{Duration, Hold, HoldState, HostFleet, Lifecycle, RollingOperation};
 use crate::engine::awaits_a_person;
-use crate::engine::fleet::{FleetInputs, decide_fleet, release_for};
+use crate::engine::fleet::{FleetInputs, Plans, decide_fleet, release_for};
 use crate::plan::{Fleet, Plan, procedure_secrets};
 use crate::reach::Secrets;
 
@@ -16,7 +16,7 @@ use crate::reach::Secrets;
 const ASK_AGAIN: Duration = Duration::seconds(5);
 const COUNT_NODES_EVERY: Duration = Duration::seconds(60);
 
-pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Result<Next, StoreError> {
+pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Stored<Next> {
     let Some(object) = context.cache().fleet(key) else {
         context.forget_fleet(key);
         return Ok(Next::Done);
@@ -62,16 +62,14 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Result<N
     memory.tasks.follow(agenda.tasks, context, fleet.ok().map(|fleet| context.reach(fleet, secrets)));
 
     let ask_again = if is_unchanged { protect(context, key, &object, in_use).await? } else { false };
-    let pauses = ask_again
-        .then_some(ASK_AGAIN)
-        .into_iter()
-        .chain(object.spec.nodes.is_some().then_some(COUNT_NODES_EVERY));
-    let wake_at = pauses.map(|pause| context.clock.now() + pause).chain(agenda.wake_at).min();
+    let pauses = [ask_again.then_some(ASK_AGAIN), object.spec.nodes.as_ref().map(|_| COUNT_NODES_EVERY)];
+    let wake_at =
+        pauses.into_iter().flatten().map(|pause| context.clock.now() + pause).chain(agenda.wake_at).min();
     Ok(if wake_at.is_none() && memory.tasks.is_empty() { Next::Done } else { wake_at.into() })
 }
 
 /// A hold ends when its host has left the fleet, which an old list of Nodes cannot show.
-async fn validated(context: &Context, object: &HostFleet) -> Result<Result<Arc<Fleet>, String>, StoreError> {
+async fn validated(context: &Context, object: &HostFleet) -> Stored<Result<Arc<Fleet>, String>> {
     let fleet = context.validated(object, false).await?;
     let lacks_one = |fleet: &Arc<Fleet>| holds(object).any(|hold| fleet.inventory.get(&hold.host).is_none());
     if fleet.as_ref().is_ok_and(lacks_one) { context.validated(object, true).await } else { Ok(fleet) }
@@ -82,22 +80,14 @@ fn holds(fleet: &HostFleet) -> impl Iterator<Item = &Hold> {
 }
 
 /// The holder as the cache has it or, failing that, a live read: only that can show that it is gone.
-async fn holder(
-    context: &Context,
-    key: &Key,
-    hold: &Hold,
-) -> Result<Option<Arc<RollingOperation>>, StoreError> {
+async fn holder(context: &Context, key: &Key, hold: &Hold) -> Stored<Option<Arc<RollingOperation>>> {
     let key = key.beside(Kind::Operation, &hold.owner.operation);
     let is_it = |operation: &Arc<RollingOperation>| operation.id() == hold.owner.operation_uid;
     let cached = context.cache().operation(&key).filter(is_it);
     if cached.is_some() { Ok(cached) } else { Ok(context.store.operation(&key).await?.filter(is_it)) }
 }
 
-async fn gone_holders(
-    context: &Context,
-    key: &Key,
-    fleet: &HostFleet,
-) -> Result<BTreeSet<String>, StoreError> {
+async fn gone_holders(context: &Context, key: &Key, fleet: &HostFleet) -> Stored<BTreeSet<String>> {
     let active = holds(fleet).filter(|hold| hold.state == HoldState::Active);
     let by_holder: BTreeMap<_, _> = active.map(|hold| (&hold.owner.operation_uid, hold)).collect();
     let mut gone = BTreeSet::new();
@@ -112,11 +102,7 @@ async fn gone_holders(
     Ok(gone)
 }
 
-async fn plans_to_resume(
-    context: &Context,
-    key: &Key,
-    fleet: &HostFleet,
-) -> Result<BTreeMap<String, (Arc<Plan>, String)>, StoreError> {
+async fn plans_to_resume(context: &Context, key: &Key, fleet: &HostFleet) -> Stored<Plans> {
     let resuming = holds(fleet).filter(|hold| release_for(fleet, hold).is_some_and(|release| release.resume));
     let by_holder: BTreeMap<_, _> = resuming.map(|hold| (&hold.owner.operation_uid, hold)).collect();
     let mut plans = BTreeMap::new();
@@ -131,22 +117,17 @@ async fn plans_to_resume(
 }
 
 /// With the operation's id.
-async fn plan_of_holder(
-    context: &Context,
-    key: &Key,
-    hold: &Hold,
-) -> Result<Option<(Arc<Plan>, String)>, StoreError> {
+async fn plan_of_holder(context: &Context, key: &Key, hold: &Hold) -> Stored<Option<(Arc<Plan>, String)>> {
     let Some(cached) = holder(context, key, hold).await? else { return Ok(None) };
     // The cache may be from before it had a plan, or before that was refreshed.
     let Some(operation) = context.store.operation(&Key::of(Kind::Operation, &cached.metadata)).await? else {
         return Ok(None);
     };
-    let id = operation.state().operation_id.as_ref().unwrap_or(&hold.owner.operation_uid);
-    Ok(context.stored_plan(&operation).await?.ok().map(|plan| (plan, id.clone())))
+    Ok(context.stored_plan(&operation).await?.ok().map(|plan| (plan, operation.operation_id().into())))
 }
 
 /// Keeps the fleet while it has holds, or is about to. Says whether that is holding up its deletion.
-async fn protect(context: &Context, key: &Key, fleet: &HostFleet, in_use: bool) -> Result<bool, StoreError> {
+async fn protect(context: &Context, key: &Key, fleet: &HostFleet, in_use: bool) -> Stored<bool> {
     let has_holds = holds(fleet).next().is_some();
     let is_needed = if fleet.is_deleting() {
         // Abandoned holds wait for a person, which must not keep a whole namespace from going.

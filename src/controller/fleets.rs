@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 
-use super::store::{Key, Kind, StoreError};
+use super::store::{Key, Kind, StoreError, Stored};
 use super::{Context, lock};
 use crate::api::{Duration, HostFleet, Lifecycle, Time, UnavailableNodes, selects};
 use crate::engine::{Observation, Observations};
@@ -33,7 +33,7 @@ pub struct KnownFleet {
 
 impl Context {
     /// With Nodes that were listed a moment ago, or just now if `is_live`.
-    pub async fn validated(&self, object: &HostFleet, is_live: bool) -> Result<Validated, StoreError> {
+    pub async fn validated(&self, object: &HostFleet, is_live: bool) -> Stored<Validated> {
         let (key, now) = (Key::of(Kind::Fleet, &object.metadata), self.clock.now());
         let (version, has_nodes) = (version_of(object), object.spec.nodes.is_some());
         let troubled = if has_nodes { troubled_hosts(object) } else { BTreeSet::new() };

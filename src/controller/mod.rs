@@ -100,10 +100,8 @@ pub async fn run(
 /// All at once, so that no pass sees a part of a namespace.
 fn take_in(context: &Context, objects: Vec<Object>) -> Vec<Key> {
     let (keys, mut cache) = (Vec::from_iter(objects.iter().map(Object::key)), context.cache());
-    keys.into_iter()
-        .zip(objects)
-        .filter_map(|(key, object)| cache.apply_watched(object).map(|_| key))
-        .collect()
+    let changes = keys.into_iter().zip(objects);
+    changes.filter_map(|(key, object)| cache.apply_watched(object).map(|_| key)).collect()
 }
 
 fn apply(cache: &mut cache::Cache, change: Change) -> Option<cache::Transition> {

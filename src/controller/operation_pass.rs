@@ -9,7 +9,7 @@ use super::Context;
 use super::fleets::LIST_NODES_EVERY;
 use super::last_draft::LastDraft;
 use super::step_secrets;
-use super::store::{Key, Kind, Object, StoreError};
+use super::store::{Key, Kind, Object, StoreError, Stored};
 use super::worker::{Memory, Next};
 use crate::action::retire_journals;
 use crate::api::{HoldState, HostFleet, Lifecycle, ProcedureSpec, RollingOperation, Strings};
@@ -17,26 +17,24 @@ use crate::engine::{ASK_FOR_SECRET, Decided, Inputs, decide};
 use crate::plan::{Draft, Fleet, Plan, Problem, SecretNeed, config_map_entry, procedure_secrets};
 use crate::reach::Secrets;
 
-pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Result<Next, StoreError> {
+pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Stored<Next> {
     let Some(operation) = context.cache().operation(key) else { return Ok(Next::Done) };
     memory.attend_to(operation.id());
     let fleet_object = read_fleet(context, key, &operation).await?;
 
-    let mut reading =
-        Reading { context, key, operation: &operation, secrets: Secrets::default(), lacks_unwatched: false };
-    let basis = reading.basis(fleet_object.as_deref(), memory).await?;
+    let (secrets, lacks_unwatched) = Default::default();
+    let mut reading = Reading { context, key, operation: &operation, memory, secrets, lacks_unwatched };
+    let basis = reading.basis(fleet_object.as_deref()).await?;
     let refreshed = match &basis {
-        Ok((fleet, plan)) if asks_for_refresh(&operation) => {
-            Some(reading.draft(fleet, Some(plan), memory).await?)
-        }
+        Ok((fleet, plan)) if asks_for_refresh(&operation) => Some(reading.draft(fleet, Some(plan)).await?),
         Ok(_) | Err(_) => None,
     };
+    let Reading { secrets, lacks_unwatched, .. } = reading;
     let siblings: Vec<_> =
         context.cache().operations_beside(key).filter(|other| other.name() != key.name).cloned().collect();
 
     let plans = basis.iter().map(|(_, plan)| plan).chain(refreshed.iter().flatten());
-    let unchanged_secrets =
-        plans.flat_map(|plan| memory.step_secrets.unchanged(plan, &reading.secrets)).collect();
+    let unchanged_secrets = plans.flat_map(|plan| memory.step_secrets.unchanged(plan, &secrets)).collect();
 
     let (now, observations) = (context.clock.now(), memory.tasks.observations());
     if basis.is_ok()
@@ -56,14 +54,14 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Result<N
     });
 
     let ended: Vec<_> = status.steps.iter().filter(|step| step.finished_at == Some(now)).cloned().collect();
-    let ask_again = reading.lacks_unwatched.then(|| context.clock.now() + ASK_FOR_SECRET);
+    let ask_again = lacks_unwatched.then(|| context.clock.now() + ASK_FOR_SECRET);
     let is_unchanged = operation.status.as_ref() == Some(&status);
     if !is_unchanged {
         context.remember(Object::Operation(context.store.write_operation_status(&operation, status).await?));
     }
     context.announce(Kind::Operation, &operation.metadata, agenda.events);
     ended.iter().for_each(|step| context.account_for(key, step, now - step.started_at));
-    memory.secrets = reading.secrets.sharing_with(&memory.secrets);
+    memory.secrets = secrets.sharing_with(&memory.secrets);
     if let (Ok((fleet, _)), Some((sites, retirement))) = (&basis, agenda.retirement) {
         let reach = context.reach(fleet.clone(), memory.secrets.clone());
         tokio::spawn(async move { retire_journals(&reach, &sites, &retirement).await });
@@ -79,11 +77,8 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Result<N
     }
     let has_nodes = fleet_object.is_some_and(|fleet| fleet.spec.nodes.is_some());
     let list_again = has_nodes.then(|| context.clock.now() + LIST_NODES_EVERY);
-    Ok(if operation.is_finished() {
-        Next::Done
-    } else {
-        agenda.wake_at.into_iter().chain(ask_again).chain(list_again).min().into()
-    })
+    let wake_at = agenda.wake_at.into_iter().chain(ask_again).chain(list_again).min();
+    Ok(if operation.is_finished() { Next::Done } else { wake_at.into() })
 }
 
 /// A ledger older than the operation's own holds would make them look lost, so then it is read live.
@@ -92,25 +87,18 @@ async fn read_fleet(
     context: &Context,
     key: &Key,
     operation: &RollingOperation,
-) -> Result<Option<Arc<HostFleet>>, StoreError> {
+) -> Stored<Option<Arc<HostFleet>>> {
     let key = key.beside(Kind::Fleet, &operation.spec.fleet);
     let cached = context.cache().fleet(&key);
     let known = cached.as_ref().and_then(|fleet| fleet.status.as_ref()).map_or(0, |status| status.epoch);
     let is_drafting =
         !operation.is_finished() && (operation.state().started_at.is_none() || asks_for_refresh(operation));
-    if !is_drafting && operation.state().hosts.iter().all(|host| host.epoch <= known) {
-        Ok(cached)
-    } else {
-        context.store.fleet(&key).await
-    }
+    let is_current = operation.state().hosts.iter().all(|host| host.epoch <= known);
+    if is_current && !is_drafting { Ok(cached) } else { context.store.fleet(&key).await }
 }
 
 /// The finalizer is there from before the first hold until after the last.
-async fn protect(
-    context: &Context,
-    operation: &RollingOperation,
-    fleet: Option<&HostFleet>,
-) -> Result<(), StoreError> {
+async fn protect(context: &Context, operation: &RollingOperation, fleet: Option<&HostFleet>) -> Stored<()> {
     let mut holds = fleet.iter().flat_map(|fleet| &fleet.status).flat_map(|status| &status.holds);
     let is_needed = match operation.is_finished() {
         false => operation.state().started_at.is_some(),
@@ -134,12 +122,13 @@ struct Reading<'a> {
     context: &'a Context,
     key: &'a Key,
     operation: &'a RollingOperation,
+    memory: &'a mut Memory,
     secrets: Secrets,
     /// The fault may lie in a Secret or a ConfigMap, whose mending no watch would show.
     lacks_unwatched: bool,
 }
 
-type Read<T> = Result<Result<T, Problem>, StoreError>;
+type Read<T> = Stored<Result<T, Problem>>;
 
 /// Passes a user's problem on, as `?` does the API server's.
 macro_rules! valid {
@@ -152,26 +141,22 @@ macro_rules! valid {
 }
 
 impl Reading<'_> {
-    async fn basis(
-        &mut self,
-        fleet: Option<&HostFleet>,
-        memory: &mut Memory,
-    ) -> Read<(Arc<Fleet>, Arc<Plan>)> {
+    async fn basis(&mut self, fleet: Option<&HostFleet>) -> Read<(Arc<Fleet>, Arc<Plan>)> {
         let (status, name) = (self.operation.state(), &self.operation.spec.fleet);
         valid!(if self.operation.is_finished() { Err("it has finished".to_owned()) } else { Ok(()) });
         let fleet = valid!(fleet.ok_or_else(|| Problem::missing("HostFleet", name)));
         let fleet = self.context.validated(fleet, status.started_at.is_none()).await?;
         let fleet = valid!(fleet.map_err(|why| format!("HostFleet {name:?}: {why}")));
         let plan = if status.started_at.is_none() {
-            valid!(self.draft(&fleet, None, memory).await?)
+            valid!(self.draft(&fleet, None).await?)
         } else {
             let is_current =
                 |plan: &Arc<Plan>| status.plan.as_ref().is_some_and(|stored| stored.hash == plan.frozen.hash);
-            let plan = match memory.plan.clone().filter(is_current) {
+            let plan = match self.memory.plan.clone().filter(is_current) {
                 Some(plan) => plan,
                 None => valid!(self.context.stored_plan(self.operation).await?),
             };
-            (memory.plan, memory.last_draft) = (Some(plan.clone()), LastDraft::default());
+            (self.memory.plan, self.memory.last_draft) = (Some(plan.clone()), LastDraft::default());
             valid!(self.read_step_secrets(plan.procedure()).await?);
             plan
         };
@@ -181,18 +166,13 @@ impl Reading<'_> {
 
     /// A plan from the objects as they are now: the first, or one to replace `old`. A Procedure that was applied
     /// together with the operation must be the one that is frozen, so it is read live.
-    async fn draft(
-        &mut self,
-        fleet: &Arc<Fleet>,
-        old: Option<&Plan>,
-        memory: &mut Memory,
-    ) -> Read<Arc<Plan>> {
+    async fn draft(&mut self, fleet: &Arc<Fleet>, old: Option<&Plan>) -> Read<Arc<Plan>> {
         let (operation, name) = (self.operation, &self.operation.spec.procedure);
         let procedure = self.context.store.procedure(&self.key.beside(Kind::Procedure, name)).await?;
         let procedure = valid!(procedure.ok_or_else(|| Problem::missing("Procedure", name)));
         let draft = Draft {
             operation: operation.name(),
-            operation_id: operation.state().operation_id.as_deref().unwrap_or(operation.id()),
+            operation_id: operation.operation_id(),
             spec: &operation.spec,
             fleet,
             procedure: &procedure.spec,
@@ -201,7 +181,7 @@ impl Reading<'_> {
         };
         let plan = match old {
             Some(old) => draft.refresh(old).map(Arc::new),
-            None => memory.last_draft.freeze(&draft, fleet),
+            None => self.memory.last_draft.freeze(&draft, fleet),
         };
         self.lacks_unwatched |= plan.is_err() && !draft.config_maps.is_empty();
         Ok(plan.map_err(Problem::from))

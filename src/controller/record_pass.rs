@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::Context;
-use super::store::{Key, Kind, StoreError};
+use super::store::{Key, Kind, Stored};
 use super::worker::Next;
 use crate::api::{Lifecycle, RollingOperation};
 
-pub async fn pass(context: &Context, key: &Key) -> Result<Next, StoreError> {
+pub async fn pass(context: &Context, key: &Key) -> Stored<Next> {
     let Some(record) = context.cache().record(key) else { return Ok(Next::Done) };
     let is_needed_by = |operation: &RollingOperation, uid: &str| {
         let status = operation.state();

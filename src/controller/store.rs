@@ -18,45 +18,39 @@ pub trait Store: Send + Sync {
     /// Every object of one namespace or more, then `Synced`, then each change, however late. It never ends.
     fn watch(&self) -> BoxStream<'static, Change>;
 
-    async fn operation(&self, key: &Key) -> Result<Option<Arc<RollingOperation>>, StoreError>;
+    async fn operation(&self, key: &Key) -> Stored<Option<Arc<RollingOperation>>>;
 
-    async fn fleet(&self, key: &Key) -> Result<Option<Arc<HostFleet>>, StoreError>;
+    async fn fleet(&self, key: &Key) -> Stored<Option<Arc<HostFleet>>>;
 
-    async fn procedure(&self, key: &Key) -> Result<Option<Arc<Procedure>>, StoreError>;
+    async fn procedure(&self, key: &Key) -> Stored<Option<Arc<Procedure>>>;
 
-    async fn record(&self, key: &Key) -> Result<Option<OperationRecord>, StoreError>;
+    async fn record(&self, key: &Key) -> Stored<Option<OperationRecord>>;
 
-    async fn secret(&self, namespace: &str, name: &str) -> Result<Option<Arc<Secret>>, StoreError>;
+    async fn secret(&self, namespace: &str, name: &str) -> Stored<Option<Arc<Secret>>>;
 
     /// Its `data` and `binaryData`.
-    async fn config_map(
-        &self,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Option<BTreeMap<String, Vec<u8>>>, StoreError>;
+    async fn config_map(&self, namespace: &str, name: &str) -> Stored<Option<BTreeMap<String, Vec<u8>>>>;
 
-    async fn is_terminating(&self, namespace: &str) -> Result<bool, StoreError>;
+    async fn is_terminating(&self, namespace: &str) -> Stored<bool>;
 
     async fn write_operation_status(
         &self,
         of: &RollingOperation,
         status: OperationStatus,
-    ) -> Result<Arc<RollingOperation>, StoreError>;
+    ) -> Stored<Arc<RollingOperation>>;
 
-    async fn write_fleet_status(
-        &self,
-        of: &HostFleet,
-        status: FleetStatus,
-    ) -> Result<Arc<HostFleet>, StoreError>;
+    async fn write_fleet_status(&self, of: &HostFleet, status: FleetStatus) -> Stored<Arc<HostFleet>>;
 
     /// Adds or removes our finalizer, and no other.
-    async fn protect(&self, kind: Kind, object: &ObjectMeta, protected: bool) -> Result<(), StoreError>;
+    async fn protect(&self, kind: Kind, object: &ObjectMeta, protected: bool) -> Stored<()>;
 
     /// A record's name stands for its content, so one that exists already is a success.
-    async fn create_record(&self, record: &OperationRecord) -> Result<(), StoreError>;
+    async fn create_record(&self, record: &OperationRecord) -> Stored<()>;
 
-    async fn publish(&self, kind: Kind, about: &ObjectMeta, event: &Event) -> Result<(), StoreError>;
+    async fn publish(&self, kind: Kind, about: &ObjectMeta, event: &Event) -> Stored<()>;
 }
+
+pub type Stored<T> = Result<T, StoreError>;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum StoreError {
@@ -90,11 +84,8 @@ pub struct Key {
 
 impl Key {
     pub fn of(kind: Kind, object: &ObjectMeta) -> Self {
-        Self {
-            kind,
-            namespace: object.namespace.clone().unwrap_or_default(),
-            name: object.name.clone().unwrap_or_default(),
-        }
+        let [namespace, name] = [&object.namespace, &object.name].map(|it| it.clone().unwrap_or_default());
+        Self { kind, namespace, name }
     }
 
     /// Another object in the same namespace.

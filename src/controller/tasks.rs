@@ -44,12 +44,8 @@ impl Tasks {
     pub fn observations(&self) -> Observations {
         let states = self.slots.iter().map(|(key, slot)| (key, lock(&slot.state).clone()));
         // One that ended with nothing has panicked, and is as if it had never been.
-        Observations(
-            states
-                .filter(|(_, state)| state.running || state.latest.is_some())
-                .map(|(key, state)| (key.clone(), state))
-                .collect(),
-        )
+        let known = states.filter(|(_, state)| state.running || state.latest.is_some());
+        Observations(known.map(|(key, state)| (key.clone(), state)).collect())
     }
 
     /// Stops the tasks that are not wanted, and starts those that are new. Only records can do without `reach`.
@@ -71,11 +67,8 @@ impl Tasks {
                 if after > Duration::ZERO {
                     clock.sleep(after).await;
                 }
-                let latest = AssertUnwindSafe(Box::pin(perform(&task, &*store, reach.as_deref())))
-                    .catch_unwind()
-                    .await
-                    .ok()
-                    .flatten();
+                let work = AssertUnwindSafe(Box::pin(perform(&task, &*store, reach.as_deref())));
+                let latest = work.catch_unwind().await.ok().flatten();
                 if let Some(Observation::Sweep(sweep)) = &latest {
                     metrics.count_sweep(sweep.ended_at - sweep.started_at);
                 }
@@ -96,7 +89,7 @@ async fn perform(task: &Task, store: &dyn Store, reach: Option<&Reach>) -> Optio
             Observation::Recorded(store.create_record(record).await.map_err(|error| error.to_string()))
         }
         Task::Sweep(sweep) => Observation::Sweep(Arc::new(probe::sweep(reach?, sweep).await)),
-        Task::Census(census) => Observation::Census(Arc::new(probe::census(reach?, census).await)),
+        Task::ReadMarks(marks) => Observation::Marks(Arc::new(probe::read_marks(reach?, marks).await)),
         Task::Open(open) => Observation::Host(action::open_journal(reach?, open).await),
         Task::Locate(locate) => Observation::Host(action::locate(reach?, locate).await),
         Task::Mark(endpoint, marks) => Observation::Host(action::write_marks(reach?, endpoint, marks).await),

@@ -2,61 +2,47 @@
 //!
 //! [`decide`] maps what is stored and what has been observed to a new status and the tasks that this status
 //! calls for. The caller stores the status first, so no effect starts before its intent is stored.
+//!
+//! Each module uses only those declared before it.
 
-mod admit;
-mod advance;
-mod agenda;
-mod archive;
-mod bookends;
-mod cancel;
-mod census;
-mod choose;
-mod collect;
-mod conclude;
-mod conditions;
-mod decisions;
-mod dry_run;
-mod effects;
-mod equip;
-pub mod fleet;
-mod gates;
-mod halt;
-mod ledger;
-mod marks;
-mod nodes;
-mod opening;
-mod outcome;
-mod recheck;
-mod reply;
-mod report;
-mod retire;
-mod roll;
-mod rollback;
-mod runs;
-mod settle;
-mod sites;
-mod soak;
-mod start;
-mod subject;
-mod survey;
-mod sweeps;
-mod take;
+mod reason;
+
 mod task;
-mod turn;
-mod verdict;
-mod watch;
+
+mod ledger;
+
+mod step;
+
+mod status;
+
+mod context;
+
+mod host;
+
+mod admission;
+
+mod operation;
+
+pub mod fleet;
+
+#[cfg(test)]
+#[path = "../../tests/engine/mod.rs"]
+pub mod tests;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub use self::agenda::*;
-pub use self::census::*;
-pub use self::decisions::OBJECTION;
-pub use self::reply::*;
-use self::roll::{Roll, Running};
+use self::admission::Reserved;
+pub use self::admission::{awaits_a_person, standing};
+use self::context::Context;
+use self::host::Turn;
+use self::ledger::{Holds, Ledger};
+pub use self::operation::OperationState;
+pub use self::reason::OBJECTION;
+use self::status::Output;
+pub use self::step::journal_of_host;
 pub use self::task::*;
-pub use self::verdict::{awaits_a_person, standing};
-use crate::api::{FleetStatus, HostFleet, OperationStatus, RollingOperation, Time};
+use crate::api::{FleetStatus, HostFleet, Lifecycle, OperationStatus, Phase, RollingOperation, Time};
 use crate::plan::{Fleet, Plan, Problem};
 
 pub struct Inputs<'a> {
@@ -69,7 +55,8 @@ pub struct Inputs<'a> {
     pub refreshed: Option<Result<&'a Plan, Problem>>,
     /// The names and frozen versions of those of the steps' Secrets whose data has not changed.
     pub unchanged_secrets: &'a BTreeSet<(String, String)>,
-    /// The namespace's other operations. They may be stale, so nothing unsafe rests on them.
+    /// The namespace's other operations. They may be stale, so no budget rests on them: they decide who waits for
+    /// whom, how recent Prometheus's samples must be, and whether an older `runKey` is a revert.
     pub siblings: &'a [Arc<RollingOperation>],
     pub observations: &'a Observations,
     pub now: Time,
@@ -84,40 +71,87 @@ pub struct Decided {
 }
 
 pub fn decide(inputs: &Inputs) -> Decided {
-    let mut roll = Roll::new(inputs);
-    if !inputs.operation.is_finished() {
-        roll.with_bookend_as_host(|roll| match &inputs.basis {
-            Ok((fleet, plan)) => {
-                let mut running = Running::new(roll, fleet, plan);
-                running.run();
-                running.retire_journals();
-            }
-            Err(problem) => roll.stand_still(problem),
-        });
+    let Inputs { operation, fleet_object, observations, now, .. } = *inputs;
+    let holds = Holds::of(fleet_object, operation.id());
+    let (mut ledger, mut out) = (Ledger::of(fleet_object), Output::new(operation, observations, now));
+    let (mut turns, mut reserved) = (host::load(&mut out.status), Reserved::Undo);
+
+    match (OperationState::of(operation.state()), &inputs.basis) {
+        (OperationState::Ended, _) => {}
+        (_, Err(problem)) => operation::without_plan(problem, &holds, &mut turns, &mut ledger, &mut out),
+        (OperationState::Pending, Ok(basis)) => {
+            operation::start(&Context::new(inputs, *basis, &holds), &ledger, &mut out)
+        }
+        (_, Ok(basis)) => {
+            let mut cx = Context::new(inputs, *basis, &holds);
+            reserved = go_on(&mut cx, &mut turns, &mut ledger, &mut out);
+            operation::retire_journals(&cx, &mut out);
+        }
     }
-    roll.undo_void_holds();
-    roll.archive();
-    roll.report()
+
+    if reserved == Reserved::Undo {
+        operation::end_round(&holds, &mut out.status);
+    }
+    operation::unused_holds(&holds, &turns, &out.status).into_iter().for_each(|hold| ledger.undo(hold));
+    host::store(turns, &mut out.status);
+    let (status, agenda) = out.conclude();
+    // Without a fleet, or before its first status, there is no ledger to change.
+    let has_ledger = fleet_object.is_some_and(|fleet| fleet.status.is_some());
+    let decided = Decided { status, ledger: ledger.into_edited().filter(|_| has_ledger), agenda };
+    debug_assert!(is_not_stuck(inputs, &decided), "silently stuck: {:?}", decided.status);
+    decided
 }
 
-impl Running<'_, '_> {
-    fn run(&mut self) {
-        if !self.start() || self.is_too_late() {
-            return;
-        }
-        if self.is_at_bookend() {
-            return self.run_bookend();
-        }
-        self.take_decisions();
-        self.mend_holds();
-        self.collect();
-        self.wind_down();
-        self.soak();
-        self.settle();
-        self.admit();
-        // After all that can halt, so that no status holds both a halt and the intent that it forbids.
-        self.advance();
-        self.send_steps();
-        self.end_if_cancelled();
+/// Promise 8, never silently stuck: every pass ends the operation, shows why it waits, or leads to another pass.
+fn is_not_stuck(inputs: &Inputs, Decided { status, ledger, agenda }: &Decided) -> bool {
+    let is_under_way = |(key, start): (_, &Option<_>)| start.is_some() || inputs.observations.is_running(key);
+    let goes_on = ledger.is_some() || agenda.wake_at.is_some() || agenda.tasks.iter().any(is_under_way);
+    let is_at_rest = status.finished_at.is_some() || status.phase == Phase::Planned;
+    is_at_rest || status.waiting.is_some() || goes_on || status != inputs.operation.state()
+}
+
+/// One pass of an operation that has started.
+fn go_on(cx: &mut Context, turns: &mut Vec<Turn>, ledger: &mut Ledger, out: &mut Output) -> Reserved {
+    operation::follow_edits(cx, out);
+    if operation::fails_at_start_deadline(cx, turns, out) {
+        return Reserved::Undo;
     }
+    // A deadline that has just been missed leads to `after` as well.
+    if OperationState::of(cx.operation.state()) == OperationState::Before
+        || out.status.cursor.result.is_some()
+    {
+        run_before_or_after(cx, turns, ledger, out);
+        return Reserved::Undo;
+    }
+    operation::take_decisions(cx, turns, out);
+    operation::mend_lost_holds(cx, turns, ledger, out);
+    host::collect_answers(cx, turns, out);
+    operation::wind_down(cx, turns, out);
+    admission::soak(cx, turns, ledger, out);
+    operation::settle_holds(cx, turns, ledger, out);
+    let reserved = operation::next_batch(cx, turns, ledger, out);
+    run_due_steps(cx, turns, ledger, out);
+    operation::end_if_cancelled(turns, out);
+    reserved
+}
+
+fn run_before_or_after(cx: &mut Context, turns: &mut Vec<Turn>, ledger: &mut Ledger, out: &mut Output) {
+    operation::begin_after(cx, turns, out);
+    operation::take_decisions(cx, turns, out);
+    host::collect_answers(cx, turns, out);
+    operation::wind_down(cx, turns, out);
+    run_due_steps(cx, turns, ledger, out);
+    operation::end_before_or_after(turns, out);
+}
+
+fn run_due_steps(cx: &Context, turns: &mut [Turn], ledger: &mut Ledger, out: &mut Output) {
+    host::open_journals(cx, turns, out);
+    host::refuse_unrunnable_steps(cx, turns, out);
+    admission::take_second_look(cx, turns, ledger, out);
+    host::confirm_drains(cx, turns, out);
+    host::find_sites(cx, turns, ledger, out);
+    host::write_marks(cx, turns, out);
+    // After all that can halt, so that no status holds both a halt and the intent that it forbids.
+    host::begin_steps(cx, turns, out);
+    host::send_steps(cx, turns, out);
 }

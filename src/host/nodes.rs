@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 
 use crate::api::{Strings, Time};
-use crate::plan::{Home, NodeEntry, Sighting, Vigour};
+use crate::plan::{NodeEntry, OwnNode, Sighting, Vigour};
 
 /// Reads are live. A write may land though it fails.
 #[async_trait]
@@ -32,7 +32,7 @@ pub trait Nodes: Send + Sync {
     async fn volume_of(&self, namespace: &str, claim: &str) -> Result<Option<String>, NodeError>;
 
     /// Where this process runs, if that is in a pod.
-    async fn home(&self) -> Result<Option<Home>, NodeError>;
+    async fn own_node(&self) -> Result<Option<OwnNode>, NodeError>;
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -11,6 +11,7 @@ use self::language::PLAIN_MARKS;
 use super::template::{Scope, is_template};
 use super::{MAX_WORD, Within, head};
 
+/// Promise 9, data stays data: each value stays one argument, and none becomes part of a program's code.
 /// Renders each element alone. A shell's script takes no value, and other code only plain words.
 pub fn render_argv(argv: &[String], scope: &Scope) -> Result<Vec<String>, String> {
     let render =

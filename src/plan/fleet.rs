@@ -100,17 +100,17 @@ impl Fleet {
     }
 
     /// All that counts against the budgets. A host that is held counts as that alone.
-    pub fn down<'a>(&'a self, failing: impl Iterator<Item = Down<'a>>, holds: &'a [Hold]) -> Vec<Down<'a>> {
+    pub fn down<'a>(&'a self, failing: impl Iterator<Item = Down<'a>>, holds: &[&'a Hold]) -> Vec<Down<'a>> {
         let names: BTreeSet<_> = holds.iter().map(|hold| hold.host.as_str()).collect();
         let unheld = failing.chain(self.out_of_service()).filter(|down| !names.contains(down.name()));
-        let held =
-            holds.iter().filter(|it| !it.joining).map(|it| Down::Held(self.inventory.get(&it.host), it));
-        unheld.chain(held).chain(self.missing()).collect()
+        let members = holds.iter().filter(|hold| !self.is_held_to_join(hold));
+        let held = members.map(|hold| Down::Held(self.inventory.get(&hold.host), hold));
+        // Each Node short of `expectedCount`.
+        unheld.chain(held).chain(std::iter::repeat_n(Down::Missing, self.nodes.missing)).collect()
     }
 
-    /// Each Node short of `expectedCount`.
-    pub fn missing(&self) -> impl Iterator<Item = Down<'_>> {
-        std::iter::repeat_n(Down::Missing, self.nodes.missing)
+    pub fn is_held_to_join(&self, hold: &Hold) -> bool {
+        hold.joining && self.inventory.get(&hold.host).is_some_and(|host| host.joining)
     }
 
     pub fn is_node(&self, name: &str) -> bool {

@@ -27,12 +27,8 @@ impl Plan {
             notified.contains(&handler.name)
                 || procedure.drain.iter().any(|step| step.notify.contains(&handler.name) && may_apply(step))
         };
-        procedure.joins()
-            || procedure.restart.is_empty()
-            || procedure
-                .restart
-                .iter()
-                .any(|step| may_apply(step) && (!self.is_handler(step) || may_be_notified(step)))
+        let may_run = |step: &Step| may_apply(step) && (!self.is_handler(step) || may_be_notified(step));
+        procedure.joins() || procedure.restart.is_empty() || procedure.restart.iter().any(may_run)
     }
 
     /// What the templates of a stage may be vetted against.
@@ -45,7 +41,7 @@ impl Plan {
         // A rollback may follow a failure in any phase.
         let is_later = |other: &Stage| phase == StepPhase::Rollback && other.place.phase > phase;
         let own = self.stage_index(&stage.place).unwrap_or_default();
-        let earlier = self.course.iter().enumerate().filter(|(at, other)| *at < own || is_later(other));
+        let earlier = self.stages.iter().enumerate().filter(|(at, other)| *at < own || is_later(other));
         let steps = earlier.map(|(_, other)| other).filter(is_visible).flat_map(|other| &other.step);
         let samples: Vec<_> =
             steps.filter(|step| self.read_steps.contains(&step.name)).map(sample_result).collect();
@@ -60,11 +56,8 @@ impl Plan {
     /// The steps whose results others read.
     pub(super) fn find_read_steps(&self) -> BTreeSet<String> {
         let when = self.procedure().rollback.iter().flat_map(|rollback| &rollback.when);
-        self.procedure()
-            .steps()
-            .flat_map(|step| self.steps_read_by(step))
-            .chain(when.flat_map(reads_of))
-            .collect()
+        let of_steps = self.procedure().steps().flat_map(|step| self.steps_read_by(step));
+        of_steps.chain(when.flat_map(reads_of)).collect()
     }
 
     pub fn steps_read_by(&self, step: &Step) -> BTreeSet<String> {

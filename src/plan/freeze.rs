@@ -22,9 +22,22 @@ pub struct Draft<'a> {
     pub config_maps: Strings,
 }
 
+impl Fleet {
+    pub fn targets(&self, spec: &RollingOperationSpec) -> Result<Vec<&Host>, String> {
+        let inventory = &self.inventory;
+        let present = inventory.hosts().iter().filter(|host| !self.nodes.departed.contains_key(&host.name));
+        let targets = match &spec.hosts {
+            Some(patterns) if *patterns == ["*"] => present.collect(),
+            Some(patterns) => inventory.resolve(patterns).within("hosts")?,
+            None => present.filter(|host| selects(&spec.selector, &host.labels)).collect(),
+        };
+        if targets.is_empty() { Err("the selector matches no host of the fleet".into()) } else { Ok(targets) }
+    }
+}
+
 impl Draft<'_> {
     pub fn freeze(&self) -> Result<Plan, String> {
-        let mut targets = self.targets()?;
+        let mut targets = self.fleet.targets(self.spec)?;
         self.vet_type(&targets)?;
         targets.sort_by_key(|host| rank(self.procedure, &host.labels));
         self.freeze_for(&targets)
@@ -43,18 +56,6 @@ impl Draft<'_> {
         };
         let targets: Vec<_> = old.targets.iter().filter_map(|target| as_it_is(&target.name)).collect();
         self.freeze_for(&targets.iter().collect::<Vec<_>>())
-    }
-
-    fn targets(&self) -> Result<Vec<&Host>, String> {
-        let inventory = &self.fleet.inventory;
-        let present =
-            inventory.hosts().iter().filter(|host| !self.fleet.nodes.departed.contains_key(&host.name));
-        let targets = match &self.spec.hosts {
-            Some(patterns) if *patterns == ["*"] => present.collect(),
-            Some(patterns) => inventory.resolve(patterns).within("hosts")?,
-            None => present.filter(|host| selects(&self.spec.selector, &host.labels)).collect(),
-        };
-        if targets.is_empty() { Err("the selector matches no host of the fleet".into()) } else { Ok(targets) }
     }
 
     fn freeze_for(&self, targets: &[&Host]) -> Result<Plan, String> {

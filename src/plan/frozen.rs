@@ -4,8 +4,11 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::template::{Scope, Value};
-use super::{Host, Within};
-use crate::api::{Endpoint, FrozenPlan, KeyRef, Place, Probe, ProcedureSpec, Step, StepPhase, Strings};
+use super::{Fleet, Host, Within};
+use crate::api::{
+    Endpoint, FrozenPlan, KeyRef, Place, Probe, ProcedureSpec, RollbackTrigger, Step, StepKind, StepPhase,
+    Strings,
+};
 
 /// The version of [`FrozenPlan`] that this controller writes.
 pub const PLAN_FORMAT: u32 = 1;
@@ -18,7 +21,7 @@ pub struct Plan {
     pub frozen: FrozenPlan,
     pub targets: Vec<Target>,
     /// Every stage of the Procedure, in the order of their phases. No one host passes them all.
-    pub course: Vec<Stage>,
+    pub stages: Vec<Stage>,
     /// The steps whose results have to be kept.
     pub read_steps: BTreeSet<String>,
     pub(super) handlers: BTreeSet<String>,
@@ -77,12 +80,8 @@ impl Plan {
             Ok((entry.clone(), BASE64_STANDARD.decode(text).within(entry)?.into()))
         };
         let plan = Self {
-            positions: targets
-                .iter()
-                .enumerate()
-                .map(|(position, target)| (target.name.clone(), position))
-                .collect(),
-            course: course(&frozen.procedure),
+            positions: targets.iter().map(|target| target.name.clone()).zip(0..).collect(),
+            stages: stages(&frozen.procedure),
             read_steps: BTreeSet::new(),
             handlers: frozen.procedure.steps().flat_map(|step| step.notify.clone()).collect(),
             config_maps: frozen.config_maps.iter().map(decode).collect::<Result<_, String>>()?,
@@ -104,17 +103,17 @@ impl Plan {
     }
 
     pub fn stage_index(&self, place: &Place) -> Option<usize> {
-        self.course.iter().position(|stage| stage.place == *place)
+        self.stages.iter().position(|stage| stage.place == *place)
     }
 
     /// The first stage of a host's way that lies in this phase or a later one.
     pub fn first_stage(&self, phase: StepPhase, in_rollback: bool) -> Option<&Stage> {
-        self.course.iter().find(|stage| stage.place.phase >= phase && stage.is_on_way(in_rollback))
+        self.stages.iter().find(|stage| stage.place.phase >= phase && stage.is_on_way(in_rollback))
     }
 
     /// The stage that follows `place`, if that is not the last of a host's way, of `before` or of `after`.
     pub fn next_stage(&self, place: &Place, in_rollback: bool) -> Option<&Stage> {
-        let mut later = self.course.iter().skip(self.stage_index(place)? + 1);
+        let mut later = self.stages.iter().skip(self.stage_index(place)? + 1);
         if place.phase.runs_once() {
             return later.find(|stage| stage.place.phase == place.phase);
         }
@@ -127,6 +126,26 @@ impl Plan {
         self.procedure().rollback.as_ref().filter(|_| is_it)?.when.as_ref()
     }
 
+    /// Whether a definite failure in this phase, or with none in the soak, starts the rollback unasked.
+    pub fn rolls_back_after(&self, phase: Option<StepPhase>) -> bool {
+        let trigger = match phase {
+            Some(StepPhase::Before | StepPhase::Rollback | StepPhase::After) => return false,
+            Some(StepPhase::Prepare) => RollbackTrigger::Prepare,
+            Some(StepPhase::Drain) => RollbackTrigger::Drain,
+            Some(StepPhase::Restart) => RollbackTrigger::Restart,
+            Some(StepPhase::WaitReady) => RollbackTrigger::WaitReady,
+            Some(StepPhase::Resume) => RollbackTrigger::Resume,
+            Some(StepPhase::Postcheck) => RollbackTrigger::Postcheck,
+            None => RollbackTrigger::Soak,
+        };
+        self.procedure().rollback.as_ref().is_some_and(|rollback| rollback.after.contains(&trigger))
+    }
+
+    /// Whether any step runs in the journal of the host that it is about.
+    pub fn runs_on_hosts(&self) -> bool {
+        self.stages.iter().any(|stage| stage.kind() == StepKind::Program && !stage.runs_elsewhere())
+    }
+
     pub fn has_handlers(&self) -> bool {
         !self.handlers.is_empty()
     }
@@ -136,6 +155,12 @@ impl Plan {
         let Target { name, labels, vars, .. } = &self.targets[self.position(name)?];
         let (name, labels, vars) = (name.clone(), labels.clone(), vars.clone());
         Some(Host { name, endpoint: endpoint.clone(), labels, vars, out_of_service: None, joining: false })
+    }
+
+    /// A target as checks see it: as it is now, but for its address.
+    pub fn live_host(&self, fleet: &Fleet, name: &str, endpoint: &Endpoint) -> Option<Host> {
+        let live = fleet.inventory.get(name).map(|live| Host { endpoint: endpoint.clone(), ..live.clone() });
+        live.or_else(|| self.host(name, endpoint))
     }
 
     /// What the Procedure's templates see. `before` and `after` are about no host.
@@ -157,6 +182,15 @@ impl Plan {
 }
 
 impl Stage {
+    pub fn kind(&self) -> StepKind {
+        self.step.as_ref().map_or(StepKind::Probe, Step::kind)
+    }
+
+    /// Whether it is a program with `runOn`.
+    pub fn runs_elsewhere(&self) -> bool {
+        self.kind() == StepKind::Program && self.step.as_ref().is_some_and(|step| step.run_on.is_some())
+    }
+
     /// A rollback's steps take the place of `restart`. Its `when` is asked before its way begins.
     fn is_on_way(&self, in_rollback: bool) -> bool {
         match self.place.phase {
@@ -172,19 +206,19 @@ pub(super) fn rank(procedure: &ProcedureSpec, labels: &Strings) -> usize {
     procedure.order.iter().position(|selector| selector.matches(labels)).unwrap_or(procedure.order.len())
 }
 
-fn course(procedure: &ProcedureSpec) -> Vec<Stage> {
-    let mut course = Vec::new();
+fn stages(procedure: &ProcedureSpec) -> Vec<Stage> {
+    let mut stages = Vec::new();
     for (phase, steps) in procedure.phases() {
         let stage = |name: &str, step| Stage { place: Place { phase, name: name.into() }, step };
         if phase == StepPhase::Rollback
             && procedure.rollback.as_ref().is_some_and(|rollback| rollback.when.is_some())
         {
-            course.push(stage(CHECKS, None));
+            stages.push(stage(CHECKS, None));
         }
-        course.extend(steps.iter().map(|step| stage(&step.name, Some(step.clone()))));
+        stages.extend(steps.iter().map(|step| stage(&step.name, Some(step.clone()))));
         if matches!(phase, StepPhase::WaitReady | StepPhase::Postcheck) {
-            course.push(stage(CHECKS, None));
+            stages.push(stage(CHECKS, None));
         }
     }
-    course
+    stages
 }

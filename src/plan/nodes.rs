@@ -29,7 +29,7 @@ pub enum NodeAction {
 
 /// The Node that the controller itself runs on.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Home {
+pub struct OwnNode {
     pub node: String,
     /// Another Node would take its pod.
     pub can_move: bool,

@@ -33,6 +33,11 @@ impl Fleet {
         })
     }
 
+    /// Any host that `runOn` may name, an auxiliary one too.
+    pub fn site(&self, name: &str) -> Option<&Host> {
+        self.inventory.get(name).or_else(|| self.inventory.auxiliary(name))
+    }
+
     /// What `where` sees when it asks about `host`.
     pub fn scope_of_site(&self, host: &Host, scope: &Scope) -> Scope {
         scope.clone().and(&self.scope(Some(host)))
@@ -46,7 +51,7 @@ impl Fleet {
 
     fn named(&self, template: &str, scope: &Scope) -> Result<Arc<[Host]>, String> {
         let name = scope.render(template)?;
-        match self.inventory.get(&name).or_else(|| self.inventory.auxiliary(&name)) {
+        match self.site(&name) {
             Some(host) => Ok(Arc::new([host.clone()])),
             None if scope.defers_template(template) => Ok(Arc::new([])),
             None => Err(format!("{name:?} is not in the fleet")),

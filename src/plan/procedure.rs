@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Fleet, Within, listed};
-use crate::api::{Duration, Means, ProcedureSpec, Step, StepPhase};
+use crate::api::{Duration, ProcedureSpec, Step, StepKind, StepPhase};
 
 pub(super) fn vet(procedure: &ProcedureSpec, fleet: &Fleet) -> Result<(), String> {
     vet_steps(procedure)?;
@@ -33,25 +33,22 @@ fn vet_step(step: &Step, phase: StepPhase) -> Result<(), String> {
             step.script.as_ref().is_some_and(|script| script.run.contains('\0')),
             "its script holds a NUL character",
         ),
+        (step.reboot.is_some() && !phase.restarts(), "a reboot belongs in restart or rollback"),
         (
-            step.reboot.is_some() && !matches!(phase, StepPhase::Restart | StepPhase::Rollback),
-            "a reboot belongs in restart or rollback",
-        ),
-        (
-            phase.runs_once() && step.means() == Means::Journal && step.run_on.is_none(),
+            phase.runs_once() && step.kind() == StepKind::Program && step.run_on.is_none(),
             "it is about no one host, so it needs runOn",
         ),
         (
-            !step.means().acts() && (step.changed_when.is_some() || !step.notify.is_empty()),
+            !step.kind().acts() && (step.changed_when.is_some() || !step.notify.is_empty()),
             "it changes nothing, so it takes neither changedWhen nor notify",
         ),
         (step.drain_node.is_some() && phase != StepPhase::Drain, "drainNode belongs in drain"),
         (step.uncordon_node.is_some() && phase != StepPhase::Resume, "uncordonNode belongs in resume"),
         (
-            step.means() == Means::Node && (step.run_on.is_some() || step.changed_when.is_some()),
+            step.kind() == StepKind::Node && (step.run_on.is_some() || step.changed_when.is_some()),
             "it acts on the Node, so it takes neither runOn nor changedWhen",
         ),
-        (step.means() == Means::Person && step.ignore_failure, "an approval cannot be ignored"),
+        (step.kind() == StepKind::Approval && step.ignore_failure, "an approval cannot be ignored"),
     ];
     faults.into_iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, why)| Err(why.into()))
 }
@@ -82,11 +79,7 @@ fn vet_notify(
 /// A misspelt label would otherwise send the leader first, with nothing said.
 fn vet_selectors(procedure: &ProcedureSpec, fleet: &Fleet) -> Result<(), String> {
     let order = procedure.order.iter().enumerate().map(|(at, selector)| (format!("order[{at}]"), selector));
-    let last = procedure
-        .last
-        .iter()
-        .flat_map(|last| &last.selector)
-        .map(|selector| ("last.selector".into(), selector));
+    let last = procedure.last.iter().flat_map(|last| &last.selector).map(|it| ("last.selector".into(), it));
     let hosts = fleet.inventory.hosts();
     match order.chain(last).find(|(_, selector)| !hosts.iter().any(|host| selector.matches(&host.labels))) {
         Some((field, _)) => Err(format!("the Procedure's {field} matches no host of the fleet")),

@@ -4,7 +4,7 @@ use super::argv::{render_argv, render_word};
 use super::request::{http_calls, render_unit};
 use super::template::Scope;
 use super::{Content, FileJob, Fleet, Host, HttpCall, NodeAction, Placement, Plan, Within};
-use crate::api::{Duration, KeyRef, Means, Probe, Step, UnitAction, Wait};
+use crate::api::{Duration, KeyRef, Probe, Step, StepKind, UnitAction, Wait};
 
 const DEFAULT_TIMEOUT: Duration = Duration::seconds(300);
 const LONG_TIMEOUT: Duration = Duration::seconds(1800);
@@ -69,14 +69,11 @@ impl Plan {
         };
         if let Some(http) = &step.http {
             let requests = http_calls(&http.request, scope)?;
-            Ok(Action::Http(Call {
-                requests,
-                is_idempotent: http.idempotent,
-                terms: terms(http.expect.as_ref()),
-            }))
+            let terms = terms(http.expect.as_ref());
+            Ok(Action::Http(Call { requests, is_idempotent: http.idempotent, terms }))
         } else if let Some(wait) = &step.wait {
             probe_of(step, wait).map(Action::Wait)
-        } else if step.means() == Means::Node {
+        } else if step.kind() == StepKind::Node {
             Ok(Action::Node(step.drain_node.clone().map_or(NodeAction::Uncordon, NodeAction::Drain)))
         } else if let Some(approval) = &step.approval {
             scope.render(&approval.message).within("message").map(|message| Action::Approval { message })

@@ -39,7 +39,7 @@ impl Draft<'_> {
         if self.spec.run_key.is_some() || plan.has_handlers() {
             self.fleet.require_ssh().within("what runKey and notify say is kept on the hosts")?;
         }
-        let mut stages = plan.course.iter().filter(|stage| stage.place.phase.runs_once());
+        let mut stages = plan.stages.iter().filter(|stage| stage.place.phase.runs_once());
         stages.try_for_each(|stage| {
             self.vet_stage(stage, None, &plan.scope(None), plan, 1).within(&stage.place)
         })
@@ -64,7 +64,7 @@ impl Draft<'_> {
             ));
         }
         let scope = plan.scope(Some(host));
-        for stage in plan.course.iter().filter(|stage| !stage.place.phase.runs_once()) {
+        for stage in plan.stages.iter().filter(|stage| !stage.place.phase.runs_once()) {
             self.vet_stage(stage, Some(host), &scope, plan, pace.largest_batch())
                 .within(format_args!("{} on {}", stage.place, host.name))?;
         }

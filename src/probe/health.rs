@@ -67,7 +67,6 @@ async fn round(
 
     let unbroken = previous.filter(|previous| started_at - previous.ended_at <= LONGEST_GAP);
     let since = unbroken.and_then(|previous| previous.passing_since.clone().ok()).unwrap_or(ended_at);
-    let watched_since = previous.map_or(started_at, |previous| previous.watched_since);
     let (passing_since, awaits_samples) = (failure.map_or(Ok(since), Err), cutoff.awaits_samples());
-    Health { started_at, ended_at, watched_since, passing_since, awaits_samples }
+    Health { started_at, ended_at, passing_since, awaits_samples }
 }

@@ -9,12 +9,8 @@ const CACHE_CONTROL: &str = "Cache-Control";
 pub async fn ask(reach: &Reach, call: &HttpCall) -> Result<Answer, String> {
     let reply = fetch(reach, call).await?;
     let (passes, summary) = ((200..300).contains(&reply.status), summarize(call, &reply));
-    Ok(Answer::new(
-        passes,
-        summary,
-        Scope::default().with("status", reply.status),
-        Some(("body", reply.body)),
-    ))
+    let facts = Scope::default().with("status", reply.status);
+    Ok(Answer::new(passes, summary, facts, Some(("body", reply.body))))
 }
 
 pub async fn fetch(reach: &Reach, call: &HttpCall) -> Result<HttpReply, String> {

@@ -1,10 +1,10 @@
 //! Probes, and the rounds of checks and sweeps that are made of them.
 
-mod census;
 mod command;
 mod cutoff;
 mod health;
 mod http;
+mod marks;
 mod node;
 mod prober;
 mod prometheus;
@@ -15,10 +15,10 @@ mod tcp;
 
 use std::sync::OnceLock;
 
-pub use self::census::census;
 use self::cutoff::Cutoff;
 pub use self::health::{check_host, run_probe};
 pub use self::http::summarize;
+pub use self::marks::read_marks;
 pub use self::prober::{Outcome, ask_one};
 pub use self::sweep::sweep;
 use crate::api::Duration;
@@ -68,11 +68,8 @@ async fn send(
             Request::Command { endpoint, argv } => command::ask(reach, endpoint, argv, timeout).await,
         }
     };
-    reach
-        .clock
-        .within_awake(timeout, answer)
-        .await
-        .unwrap_or_else(|| Err(format!("no answer within {timeout}")))
+    let answer = reach.clock.within_awake(timeout, answer).await;
+    answer.unwrap_or_else(|| Err(format!("no answer within {timeout}")))
 }
 
 /// `what`, with the start of a reply on the same line.

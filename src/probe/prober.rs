@@ -70,19 +70,14 @@ impl<'a> Question<'a> {
         }
         let run_on = probe.run_on.as_ref();
         let mut conditions = Vec::new();
-        if let Some((run_on, condition)) =
-            run_on.and_then(|run_on| Some((run_on, run_on.r#where.as_deref()?)))
+        if let Some(run_on) = run_on
+            && let Some(condition) = run_on.r#where.as_deref()
             && let Ok(placement) = reach.fleet.placement(run_on, &scope)
         {
-            conditions.extend(placement.hosts.iter().map(|site| {
-                Self::new(
-                    reach,
-                    condition,
-                    Some(site),
-                    reach.fleet.scope_of_site(site, &scope),
-                    Persistence::Once,
-                )
-            }));
+            for site in placement.hosts.iter() {
+                let scope = reach.fleet.scope_of_site(site, &scope);
+                conditions.push(Self::new(reach, condition, Some(site), scope, Persistence::Once));
+            }
         }
         let needs_all = run_on.is_some_and(|run_on| run_on.mode == Some(RunOnMode::All));
         // A sweep holds a question for every host at once.

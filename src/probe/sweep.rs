@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::Cutoff;
-use super::census::unjoined;
+use super::marks::unjoined;
 use super::node::{Cordons, persist, sweep_nodes};
-use super::prober::{Outcome, Persistence, Question, ask_all};
+use super::prober::Persistence::{UntilAnswered, UntilPassed, UntilRead};
+use super::prober::{Outcome, Question, ask_all};
 use crate::api::{Probe, ReplicaSet};
 use crate::engine::{Coverage, FRESH, POLL, Sweep, SweepTask};
 use crate::plan::template::Scope;
@@ -32,6 +33,7 @@ async fn sweep_once(reach: &Reach, task: &SweepTask, cutoff: &Cutoff) -> Sweep {
     let mut sweep = Sweep { ledger: task.ledger.clone(), started_at: reach.clock.now(), ..Sweep::default() };
     sweep.failed_gates = failed_gates(reach, &task.gates, cutoff).await;
     match &task.hosts {
+        Coverage::None => {}
         Coverage::Only(hosts) => {
             sweep.failing = failing(reach, hosts.iter().collect(), Cordons::Ours, cutoff).await
         }
@@ -41,13 +43,8 @@ async fn sweep_once(reach: &Reach, task: &SweepTask, cutoff: &Cutoff) -> Sweep {
             sweep.unprobed = held.clone();
             let free = || reach.fleet.serving().filter(|host| !held.contains(&host.name));
             sweep.unjoined = unjoined(reach, &free().filter(|host| host.joining).collect::<Vec<_>>()).await;
-            sweep.failing = failing(
-                reach,
-                free().filter(|host| !sweep.unjoined.contains(&host.name)).collect(),
-                Cordons::Any,
-                cutoff,
-            )
-            .await;
+            let members = free().filter(|host| !sweep.unjoined.contains(&host.name)).collect();
+            sweep.failing = failing(reach, members, Cordons::Any, cutoff).await;
             // Asked last, since they are the likeliest to have moved by the time the sweep ends.
             sweep.live_sets = live_sets(reach, cutoff).await;
             if let Some((probe, hosts)) = &task.roles {
@@ -55,9 +52,9 @@ async fn sweep_once(reach: &Reach, task: &SweepTask, cutoff: &Cutoff) -> Sweep {
             }
         }
     }
-    if task.finds_home {
-        sweep.home =
-            persist(reach, || reach.nodes.home()).await.map_err(|error| error.to_string()).transpose();
+    if task.finds_own_node {
+        sweep.own_node =
+            persist(reach, || reach.nodes.own_node()).await.map_err(|error| error.to_string()).transpose();
     }
     sweep.ended_at = reach.clock.now();
     sweep
@@ -65,8 +62,7 @@ async fn sweep_once(reach: &Reach, task: &SweepTask, cutoff: &Cutoff) -> Sweep {
 
 async fn failed_gates(reach: &Reach, names: &[String], cutoff: &Cutoff) -> Vec<Failure> {
     let gates: Vec<_> = reach.fleet.spec.gates.iter().filter(|gate| names.contains(&gate.name)).collect();
-    let question =
-        |probe| Question::new(reach, probe, None, reach.fleet.scope(None), Persistence::UntilPassed);
+    let question = |probe| Question::new(reach, probe, None, reach.fleet.scope(None), UntilPassed);
     let questions: Vec<_> = gates.iter().map(|gate| question(&gate.probe)).collect();
     let outcomes = gates.iter().zip(ask_all(reach, &questions, cutoff).await);
     outcomes.filter_map(|(gate, outcome)| failure(&gate.name, outcome)).collect()
@@ -83,13 +79,7 @@ async fn failing(
         let scope = reach.fleet.scope(Some(host));
         for check in reach.fleet.checks_of(host) {
             subjects.push((host, &check.name));
-            questions.push(Question::new(
-                reach,
-                &check.probe,
-                Some(host),
-                scope.clone(),
-                Persistence::UntilPassed,
-            ));
+            questions.push(Question::new(reach, &check.probe, Some(host), scope.clone(), UntilPassed));
         }
     }
     let outcomes = ask_all(reach, &questions, cutoff).await;
@@ -111,11 +101,9 @@ fn failure(name: &str, outcome: Outcome) -> Option<Failure> {
 
 async fn live_sets(reach: &Reach, cutoff: &Cutoff) -> BTreeMap<String, Result<Vec<ReplicaSet>, String>> {
     let budgets = &reach.fleet.spec.budgets;
-    let live: Vec<_> = budgets
-        .iter()
-        .filter_map(|budget| Some((&budget.name, budget.replica_sets_from.as_ref()?)))
-        .collect();
-    let question = |probe| Question::new(reach, probe, None, reach.fleet.scope(None), Persistence::UntilRead);
+    let live =
+        Vec::from_iter(budgets.iter().filter_map(|it| Some((&it.name, it.replica_sets_from.as_ref()?))));
+    let question = |probe| Question::new(reach, probe, None, reach.fleet.scope(None), UntilRead);
     let questions: Vec<_> = live.iter().map(|(_, from)| question(&from.probe)).collect();
     let outcomes = live.iter().zip(ask_all(reach, &questions, cutoff).await);
     outcomes.map(|((name, from), outcome)| ((*name).clone(), read_sets(&from.sets, outcome))).collect()
@@ -138,20 +126,13 @@ async fn roles(
     hosts: &[(Host, Scope)],
     cutoff: &Cutoff,
 ) -> BTreeMap<String, Result<bool, String>> {
-    let questions: Vec<_> = hosts
-        .iter()
-        .map(|(host, scope)| {
-            Question::new(reach, probe, Some(host), scope.clone(), Persistence::UntilAnswered)
-        })
-        .collect();
+    let ask =
+        |(host, scope): &(Host, Scope)| Question::new(reach, probe, Some(host), scope.clone(), UntilAnswered);
+    let outcomes = ask_all(reach, &Vec::from_iter(hosts.iter().map(ask)), cutoff).await;
     let role = |outcome| match outcome {
         Outcome::Pass(_) => Ok(true),
         Outcome::Fail(_) => Ok(false),
         Outcome::Error(why) => Err(why),
     };
-    hosts
-        .iter()
-        .map(|(host, _)| host.name.clone())
-        .zip(ask_all(reach, &questions, cutoff).await.into_iter().map(role))
-        .collect()
+    hosts.iter().map(|(host, _)| host.name.clone()).zip(outcomes.into_iter().map(role)).collect()
 }

@@ -26,17 +26,17 @@ pub async fn calm(sim: &Sim) {
         if !sim.world().observer.violations.is_empty() {
             return;
         }
-        if sim.world().unsettled().is_none() {
+        if sim.world().loose_end().is_none() {
             let left = aftermath - sim.world().now();
             sleep(left + Duration::seconds(1)).await;
-            if sim.world().unsettled().is_none() {
+            if sim.world().loose_end().is_none() {
                 return stays_quiet(sim).await;
             }
         }
     }
     let world = &mut *sim.world();
     world.say(|world| format!("{:#?}", world.api.operations().map(|it| it.state()).collect::<Vec<_>>()));
-    let what = world.unsettled().unwrap_or_default();
+    let what = world.loose_end().unwrap_or_default();
     world.violate("Never silently stuck", what);
 }
 
@@ -180,7 +180,7 @@ impl World {
         }
     }
 
-    fn unsettled(&self) -> Option<String> {
+    fn loose_end(&self) -> Option<String> {
         if let Some(operation) = self.api.operations().find(|operation| !operation.is_finished()) {
             let (name, status) = (&operation.metadata.name, operation.state());
             let waiting = status.waiting.as_ref().map(|waiting| &waiting.message);

@@ -73,7 +73,7 @@ fn a_node_that_is_uncordoned_while_the_controller_is_away_is_not_restarted() {
         set_up(sim);
         sim.apply("op", json!({}));
         sim.until("a drain has ended", |world| {
-            world.api.operation("op").is_some_and(|it| it.state().hosts.iter().any(|host| host.drained))
+            world.api.operation("op").is_some_and(|it| it.state().hosts.iter().any(|host| host.kept.drained))
         })
         .await;
         sim.crash_controller();

@@ -9,6 +9,7 @@ use std::sync::{Mutex, Once};
 use super::Sim;
 use super::calm::calm;
 use super::storm::storm;
+use crate::engine::tests::states::arrows;
 
 /// A third of a long run's time would go to the system's allocator.
 #[global_allocator]
@@ -55,12 +56,18 @@ fn no_seed_breaks_a_promise() {
     let transcribe = seeds.end - seeds.start == 1;
     let (next, reached, failures) =
         (AtomicU64::new(seeds.start), Mutex::new(BTreeSet::new()), Mutex::new(Vec::new()));
+    let drawn =
+        arrows("## An operation").into_iter().map(|arrow| arrow.split(':').next().unwrap().to_owned());
+    let drawn: BTreeSet<_> = drawn.collect();
     let work = || {
         while let Some(seed) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| seeds.contains(seed))
         {
             let sim = run_seed(seed, transcribe);
             sim.world().fingerprints().inspect(|fingerprints| println!("seed={seed} {fingerprints}"));
             let observer = &mut sim.world().observer;
+            let undrawn = observer.transitions.difference(&drawn);
+            observer.violations.extend(undrawn.map(|arrow| format!("The diagram lacks {arrow}")));
+            observer.reached.append(&mut observer.transitions);
             reached.lock().unwrap().append(&mut observer.reached);
             let mut failures = failures.lock().unwrap();
             if let Some(violation) = observer.violations.first() {
@@ -81,7 +88,7 @@ fn no_seed_breaks_a_promise() {
     println!("{} seeds, no violation", seeds.end - seeds.start);
     if seeds.end - seeds.start >= DEFAULT_SEEDS.end {
         let reached = reached.into_inner().unwrap();
-        let missed: Vec<_> = must_reach().filter(|what| !reached.contains(what)).collect();
+        let missed: Vec<_> = must_reach().chain(drawn).filter(|what| !reached.contains(what)).collect();
         assert!(missed.is_empty(), "no seed reached {missed:?}");
     }
 }

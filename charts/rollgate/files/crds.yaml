@@ -2130,7 +2130,7 @@ spec:
                           description: The step at `stoppedAt` has been sent.
                           type: boolean
                         since:
-                          description: When it began, or its latest step ended.
+                          description: When it began, or its latest step began or ended.
                           format: date-time
                           type: string
                         sites:
@@ -13100,7 +13100,7 @@ spec:
                           type: string
                         type: array
                       prepared:
-                        description: A step of `prepare` has run for it, or may have.
+                        description: Steps of `prepare` have run for it, or may have, and no others.
                         type: boolean
                       repair:
                         description: "Set if it was unavailable already: the only limits that its restart takes anything from."
@@ -13580,7 +13580,7 @@ spec:
                         type: string
                       type: array
                     prepared:
-                      description: A step of `prepare` has run for it, or may have.
+                      description: Steps of `prepare` have run for it, or may have, and no others.
                       type: boolean
                     repair:
                       description: "Set if it was unavailable already: the only limits that its restart takes anything from."

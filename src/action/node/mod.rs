@@ -57,11 +57,8 @@ async fn uncordon(reach: &Reach, node: &Node) -> Tried {
 }
 
 async fn read(reach: &Reach, name: &str) -> Result<Node, Reply> {
-    reach
-        .nodes
-        .node(name)
-        .await?
-        .ok_or_else(|| Reply::Failed("the Node does not exist".into(), Ended::default()))
+    let node = reach.nodes.node(name).await?;
+    node.ok_or_else(|| Reply::Failed("the Node does not exist".into(), Ended::default()))
 }
 
 fn succeeded(changed: bool, output: &str) -> Reply {

@@ -71,17 +71,11 @@ impl Today {
         counts: impl Fn(&str) -> bool,
     ) -> Option<String> {
         let (inventory, sweep) = (&fleet.inventory, &self.sweep);
-        let failing = (sweep.failing.iter())
-            .filter_map(|(name, it)| Some(Down::Failing(inventory.get(name)?, &it.failed, &it.applicable)));
-        let down = fleet.down(failing, &self.holds);
+        let down = fleet.down(sweep.failing_hosts(fleet), &Vec::from_iter(&self.holds));
         let batch: Vec<_> = batch.iter().filter_map(|name| inventory.get(name)).collect();
 
         let mut limits = fleet.limits_without(&sweep.unjoined).into_owned();
-        for budget in &fleet.spec.budgets {
-            if let Some(sets) = sweep.live_sets.get(&budget.name) {
-                limits.extend(Limit::of_live_sets(budget, sets, inventory, &sweep.unjoined));
-            }
-        }
+        limits.extend(sweep.live_limits(fleet, &sweep.unjoined));
         limits.retain(|limit| limit.override_name.as_deref().is_none_or(&counts));
         limits.push(Limit::of_operation("maxUnavailable".into(), pace.max_unavailable));
         limits.iter().find_map(|limit| Some(limit.judge(&down, &batch, false).err()?.to_string()))

@@ -157,7 +157,7 @@ pub fn of_operation(
         approve_after_batches: spec.approve_after_batches.clone(),
         unchanged: plan.targets.iter().filter(|it| it.unchanged).map(|it| it.name.clone()).collect(),
         skipped: plan.targets.iter().filter(|it| it.skipped).map(|it| it.name.clone()).collect(),
-        steps: last.chain(plan.course.iter().map(|stage| of_stage(stage, plan, fleet, &going))).collect(),
+        steps: last.chain(plan.stages.iter().map(|stage| of_stage(stage, plan, fleet, &going))).collect(),
         today: today.map(|today| today.of_operation(planned, fleet, &pace)).unwrap_or_default(),
     }
 }

@@ -22,7 +22,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::store::{Change, Key, Kind, Store, StoreError};
+use super::store::{Change, Key, Kind, Store, StoreError, Stored};
 use crate::api::{
     FINALIZER, FleetStatus, HostFleet, OperationRecord, OperationStatus, Procedure, RollingOperation, Time,
     drop_nulls, entries_of,
@@ -58,36 +58,32 @@ impl Store for Kubernetes {
         watch::all_kinds(&self.client, self.namespaces.as_deref())
     }
 
-    async fn operation(&self, key: &Key) -> Result<Option<Arc<RollingOperation>>, StoreError> {
+    async fn operation(&self, key: &Key) -> Stored<Option<Arc<RollingOperation>>> {
         Ok(self.get(&key.namespace, &key.name).await?.map(Arc::new))
     }
 
-    async fn fleet(&self, key: &Key) -> Result<Option<Arc<HostFleet>>, StoreError> {
+    async fn fleet(&self, key: &Key) -> Stored<Option<Arc<HostFleet>>> {
         Ok(self.get(&key.namespace, &key.name).await?.map(Arc::new))
     }
 
-    async fn procedure(&self, key: &Key) -> Result<Option<Arc<Procedure>>, StoreError> {
+    async fn procedure(&self, key: &Key) -> Stored<Option<Arc<Procedure>>> {
         Ok(self.get(&key.namespace, &key.name).await?.map(Arc::new))
     }
 
-    async fn record(&self, key: &Key) -> Result<Option<OperationRecord>, StoreError> {
+    async fn record(&self, key: &Key) -> Stored<Option<OperationRecord>> {
         self.get(&key.namespace, &key.name).await
     }
 
-    async fn secret(&self, namespace: &str, name: &str) -> Result<Option<Arc<Secret>>, StoreError> {
+    async fn secret(&self, namespace: &str, name: &str) -> Stored<Option<Arc<Secret>>> {
         Ok(self.get::<core::Secret>(namespace, name).await?.map(|secret| Arc::new(secret.into())))
     }
 
-    async fn config_map(
-        &self,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Option<BTreeMap<String, Vec<u8>>>, StoreError> {
+    async fn config_map(&self, namespace: &str, name: &str) -> Stored<Option<BTreeMap<String, Vec<u8>>>> {
         Ok(self.get::<core::ConfigMap>(namespace, name).await?.map(entries_of))
     }
 
     /// Found by a dry run, which needs no right to read namespaces.
-    async fn is_terminating(&self, namespace: &str) -> Result<bool, StoreError> {
+    async fn is_terminating(&self, namespace: &str) -> Stored<bool> {
         let record = json!({"metadata": {"generateName": "probe-"}, "spec": {"operation": "probe"}});
         match self.post::<OperationRecord>(namespace, record, true).await? {
             Err(kube::Error::Api(status)) if status.is_forbidden() => {
@@ -101,19 +97,15 @@ impl Store for Kubernetes {
         &self,
         of: &RollingOperation,
         status: OperationStatus,
-    ) -> Result<Arc<RollingOperation>, StoreError> {
+    ) -> Stored<Arc<RollingOperation>> {
         self.write_status(of, status).await
     }
 
-    async fn write_fleet_status(
-        &self,
-        of: &HostFleet,
-        status: FleetStatus,
-    ) -> Result<Arc<HostFleet>, StoreError> {
+    async fn write_fleet_status(&self, of: &HostFleet, status: FleetStatus) -> Stored<Arc<HostFleet>> {
         self.write_status(of, status).await
     }
 
-    async fn protect(&self, kind: Kind, object: &ObjectMeta, protected: bool) -> Result<(), StoreError> {
+    async fn protect(&self, kind: Kind, object: &ObjectMeta, protected: bool) -> Stored<()> {
         let key = Key::of(kind, object);
         let others = object.finalizers.iter().flatten().map(String::as_str).filter(|name| *name != FINALIZER);
         let finalizers: Vec<_> = others.chain(protected.then_some(FINALIZER)).collect();
@@ -125,7 +117,7 @@ impl Store for Kubernetes {
         in_time(api.patch_metadata(&key.name, &params, &patch)).await?.map(drop).map_err(store_error)
     }
 
-    async fn create_record(&self, record: &OperationRecord) -> Result<(), StoreError> {
+    async fn create_record(&self, record: &OperationRecord) -> Stored<()> {
         let namespace = record.metadata.namespace.as_deref().unwrap_or_default();
         match self.post::<OperationRecord>(namespace, record, false).await? {
             Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
@@ -133,7 +125,7 @@ impl Store for Kubernetes {
         }
     }
 
-    async fn publish(&self, kind: Kind, about: &ObjectMeta, event: &Event) -> Result<(), StoreError> {
+    async fn publish(&self, kind: Kind, about: &ObjectMeta, event: &Event) -> Stored<()> {
         let (key, resource, now) = (Key::of(kind, about), resource(kind), Time::from(chrono::Utc::now()));
         let body = json!({
             "metadata": {"generateName": format!("{}-", key.name[..key.name.len().min(50)].trim_end_matches(['.', '-']))},
@@ -158,7 +150,7 @@ impl Store for Kubernetes {
 }
 
 impl Kubernetes {
-    async fn get<K: Namespaced>(&self, namespace: &str, name: &str) -> Result<Option<K>, StoreError> {
+    async fn get<K: Namespaced>(&self, namespace: &str, name: &str) -> Stored<Option<K>> {
         let api = Api::<DeserializeGuard<K>>::namespaced(self.client.clone(), namespace);
         let found = in_time(api.get_opt(name)).await?.map_err(store_error)?;
         let Some(DeserializeGuard(read)) = found else { return Ok(None) };
@@ -172,7 +164,7 @@ impl Kubernetes {
         namespace: &str,
         object: impl Serialize,
         dry_run: bool,
-    ) -> Result<kube::Result<()>, StoreError> {
+    ) -> Stored<kube::Result<()>> {
         let params = PostParams { dry_run, ..writing() };
         let request = Request::new(K::url_path(&(), Some(namespace)))
             .create(&params, body::<K>(object)?)
@@ -181,11 +173,7 @@ impl Kubernetes {
     }
 
     /// The status subresource ignores the spec, which may be large, so that is not sent.
-    async fn write_status<K: Namespaced>(
-        &self,
-        of: &K,
-        status: impl Serialize,
-    ) -> Result<Arc<K>, StoreError> {
+    async fn write_status<K: Namespaced>(&self, of: &K, status: impl Serialize) -> Stored<Arc<K>> {
         let ObjectMeta { name, namespace, uid, resource_version, .. } = of.meta();
         let metadata =
             json!({"name": name, "namespace": namespace, "uid": uid, "resourceVersion": resource_version});
@@ -199,7 +187,7 @@ impl Kubernetes {
     }
 }
 
-fn body<K: Namespaced>(object: impl Serialize) -> Result<Vec<u8>, StoreError> {
+fn body<K: Namespaced>(object: impl Serialize) -> Stored<Vec<u8>> {
     let mut object = serde_json::to_value(object).map_err(failed)?;
     drop_nulls(&mut object);
     object["apiVersion"] = Value::from(K::api_version(&()));
@@ -226,7 +214,7 @@ fn slim(metadata: &mut ObjectMeta) {
     metadata.annotations.iter_mut().flatten().for_each(|(_, value)| *value = String::new());
 }
 
-async fn in_time<T>(request: impl Future<Output = T>) -> Result<T, StoreError> {
+async fn in_time<T>(request: impl Future<Output = T>) -> Stored<T> {
     tokio::time::timeout(REQUEST_TIMEOUT, request)
         .await
         .map_err(|_| failed("the API server did not answer in time"))

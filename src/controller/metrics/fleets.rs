@@ -66,7 +66,7 @@ fn show_budgets(gauges: &mut Gauges, labels: &Labels, status: &FleetStatus, flee
         })
         .collect();
     let failing = ailments.iter().map(|(host, failed, applicable)| Down::Failing(host, failed, applicable));
-    let down = fleet.down(failing, &holds);
+    let down = fleet.down(failing, &Vec::from_iter(&holds));
 
     for budget in &fleet.spec.budgets {
         let limits = Limit::of_budget(budget, &fleet.inventory, &Unjoined::new()).unwrap_or_default();

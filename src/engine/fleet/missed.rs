@@ -1,188 +1,115 @@
 //! The resume and postcheck steps that a release runs for an abandoned host.
 
-use super::Upkeep;
-use super::release::{Pause, key};
-use crate::api::{Duration, Hold, Place, Release, ReleaseProgress, Step, StepPhase, next_site};
-use crate::engine::sites::locate_task;
-use crate::engine::{
-    Errand, HttpTask, NodeTask, POLL, ProbeTask, Reply, StepTask, Task, TaskKey, step_key, subject_of,
-};
-use crate::plan::template::Scope;
-use crate::plan::{Action, Fleet, Host, Run, applies, timeout_of};
+use super::release::{Pause, Releasing};
+use crate::api::{Kept, Place, StepKind, StepPhase, next_site};
+use crate::engine::reason::{Certainty, ReleaseFault, ReleaseWait};
+use crate::engine::step::{Attempt, Due, Outcome, Permit, Position, Reached, Subject};
+use crate::engine::{Agenda, Reply};
+use crate::plan::template::steps_in_expression;
+use crate::plan::{Plan, Stage};
 
-pub(super) struct Missed {
-    step: Step,
-    place: Place,
-    next: Option<Place>,
-    operation_id: String,
-    action: Action,
-    scope: Scope,
-}
+impl Releasing<'_> {
+    /// Takes the first step that the host has missed one move further. `Ok` once none is left.
+    pub(super) fn run_missed_steps(&mut self, agenda: &mut Agenda) -> Result<(), Pause> {
+        let (owner, now) = (&self.hold.owner, self.inputs.now);
+        let gone = || Pause::Failed(ReleaseFault::PlanGone(owner.operation.clone()));
+        let (plan, operation_id) = self.inputs.plans.get(&owner.operation_uid).ok_or_else(gone)?;
+        plan.position(&self.host.name).ok_or_else(gone)?;
+        let Some(place) = owner.stopped_at.clone() else { return Ok(()) };
+        let from = plan.stage_index(&place).ok_or(Pause::Failed(ReleaseFault::StepGone(place)))?;
 
-impl Upkeep<'_> {
-    /// The first resume or postcheck step that the host has not completed. The release stands for any approval.
-    pub(super) fn missed_step(
-        &self,
-        fleet: &Fleet,
-        host: &Host,
-        hold: &Hold,
-        request: &Release,
-    ) -> Result<Option<Missed>, Pause> {
-        if !request.resume {
-            return Ok(None);
-        }
-        let by_hand = |why: String| Pause::Failed(format!("{why}, so resume the host by hand"));
-        let gone = || by_hand(format!("{} and its plan are gone", hold.owner.operation));
-        let (plan, operation_id) = self.inputs.plans.get(&hold.owner.operation_uid).ok_or_else(gone)?;
-        let scope = plan.scope(Some(&plan.host(&host.name, &host.endpoint).ok_or_else(gone)?));
-        let Some(place) = &hold.owner.stopped_at else { return Ok(None) };
-        let from =
-            plan.stage_index(place).ok_or_else(|| by_hand(format!("the plan no longer has its {place}")))?;
-        for stage in &plan.course[from..] {
-            let is_wanted = |step: &&Step| {
-                matches!(stage.place.phase, StepPhase::Resume | StepPhase::Postcheck)
-                    && step.approval.is_none()
+        let subject = Subject::Host(self.host.name.clone());
+        // Results went with the operation's status.
+        let kept = Kept { journal: self.progress.journal.clone(), ..Kept::default() };
+        for stage in plan.stages[from..].iter().filter(|stage| is_made_up_for(stage)) {
+            let at = Position { place: stage.place.clone(), attempt: 1, sites: self.progress.sites.clone() };
+            let mut attempt = Attempt {
+                fleet: self.fleet,
+                plan,
+                stage,
+                at: &at,
+                operation_id,
+                subject: &subject,
+                epoch: self.hold.epoch,
+                endpoint: Some(&self.host.endpoint),
+                kept: &kept,
+                since: if self.progress.running { *self.progress.since.get_or_insert(now) } else { now },
+                deadline: None,
+                reached: Reached::Nothing,
+                in_rollback: false,
+                results_of_before: &[],
+                changed_secret: None,
             };
-            let Some(step) = stage.step.as_ref().filter(is_wanted) else { continue };
-            let unrenderable =
-                |why| by_hand(format!("its {} cannot run without the operation ({why})", stage.place));
-            if applies(step, &scope).map_err(unrenderable)? {
-                if let Some(read) = plan.steps_read_by(step).first() {
-                    return Err(unrenderable(format!("it reads the result of {read:?}")));
-                }
-                return Ok(Some(Missed {
-                    step: step.clone(),
-                    place: stage.place.clone(),
-                    next: plan.next_stage(&stage.place, false).map(|stage| stage.place.clone()),
-                    operation_id: operation_id.clone(),
-                    action: plan.action(step, &scope, fleet).map_err(unrenderable)?,
-                    scope,
-                }));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Takes the step a stage further: to its intent, to its next site, or to its end.
-    pub(super) fn make_up(
-        &mut self,
-        fleet: &Fleet,
-        host: &Host,
-        hold: &mut Hold,
-        progress: &mut ReleaseProgress,
-        missed: Missed,
-    ) -> Result<(), Pause> {
-        let attempt = progress.sites.iter().filter(|site| site.done).count().try_into().unwrap_or_default();
-        let task_key =
-            key(hold, Errand::Step { place: Some(missed.place.clone()), attempt, forbidden: false });
-        if !progress.running {
-            self.see_healthy(fleet, host, hold, progress.since, false)?;
-            (progress.running, progress.message) = (true, format!("running its {}", missed.place));
-            hold.owner.stopped_at = Some(missed.place);
-            // Only the pass that stores the intent may send a request that is not idempotent.
-            if let Action::Http(call) = missed.action {
-                let task = Task::Http(Box::new(HttpTask { call, scope: missed.scope }));
-                self.agenda.once(self.inputs.observations, task_key, || Some(task));
-            }
-            return Ok(());
-        }
-        let reply = self.inputs.observations.reply(&task_key);
-        let is_ignored = missed.step.ignore_failure && matches!(reply, Some(Reply::Failed(..)));
-        match &missed.action {
-            _ if is_ignored => {}
-            Action::Run(run) => self.run_missed(task_key, host, hold, progress, run, &missed)?,
-            Action::Http(call) => {
-                let is_lost = !self.inputs.observations.0.contains_key(&task_key)
-                    || matches!(reply, Some(Reply::Unreachable(_)));
-                if is_lost && !call.is_idempotent {
-                    return Err(Pause::Failed(format!("its {} may or may not have arrived", missed.place)));
-                }
-                let task = HttpTask { call: call.clone(), scope: missed.scope.clone() };
-                self.ask(task_key, || Some(Task::Http(Box::new(task))))?;
-            }
-            Action::Wait(probe) => {
-                let (probe, host, scope) = (probe.clone(), Some(host.clone()), missed.scope.clone());
-                let previous = self.inputs.observations.health(&task_key).cloned();
-                self.await_probe(
-                    task_key,
-                    ProbeTask { probe, host, scope, is_polled: true, since: progress.since, previous },
-                    &missed,
-                )?;
-            }
-            Action::Node(action) => {
-                let task = NodeTask {
-                    node: host.name.clone(),
-                    key: step_key(&missed.operation_id, &host.name, hold.epoch, &missed.place, 1, false),
-                    epoch: hold.epoch,
-                    began: self.inputs.now,
-                    start_by: None,
-                    is_forbidden: false,
-                    action: action.clone(),
-                };
-                self.ask(task_key, || Some(Task::Node(Box::new(task))))?;
-            }
-            Action::Approval { .. } => {}
-        }
-        progress.sites.iter_mut().filter(|site| !site.done).take(1).for_each(|site| site.done = true);
-        if next_site(&progress.sites).is_none() {
-            progress.since = Some(self.inputs.now);
-            (progress.running, progress.sites, hold.owner.stopped_at) = (false, Vec::new(), missed.next);
+            attempt.deadline = attempt.timeout().map(|timeout| attempt.since + timeout);
+            let read = stage.step.iter().flat_map(|step| plan.steps_read_by(step)).next();
+            // Without the results, a `when` that reads them may be false for the wrong reason.
+            let when = attempt.step().and_then(|step| step.when.as_deref()).unwrap_or_default();
+            return Err(match (attempt.due(), read) {
+                (Due::Skip(_), _) if steps_in_expression(when).is_empty() => continue,
+                (_, Some(read)) => Pause::Failed(ReleaseFault::ReadsResult(at.place, read)),
+                (Due::Unrunnable(why), _) => Pause::Failed(ReleaseFault::Unrunnable(at.place, why)),
+                _ => self.run(&attempt, agenda).err().unwrap_or(Pause::Working),
+            });
         }
         Ok(())
     }
 
-    fn run_missed(
-        &mut self,
-        task_key: TaskKey,
-        host: &Host,
-        hold: &Hold,
-        progress: &mut ReleaseProgress,
-        run: &Run,
-        missed: &Missed,
-    ) -> Result<(), Pause> {
-        let subject = subject_of(&host.endpoint);
-        if let Some(placement) = run.placement.clone().filter(|_| progress.sites.is_empty()) {
-            let is_held = |name: &str| self.ledger.status().holds.iter().any(|hold| hold.host == name);
-            let task = locate_task(placement, &[], is_held, (subject, hold.epoch), missed.scope.clone());
-            let errand = Errand::Locate { place: Some(missed.place.clone()), attempt: 1 };
-            if let Reply::Located(sites) = self.ask(key(hold, errand), || Some(task))? {
-                progress.sites = sites;
+    fn run(&mut self, attempt: &Attempt, agenda: &mut Agenda) -> Result<(), Pause> {
+        let (seen, now, place) = (self.inputs.observations, self.inputs.now, &attempt.at.place);
+        if !self.progress.running {
+            self.see_healthy(false, agenda)?;
+            (self.progress.running, self.progress.since) = (true, Some(now));
+            self.hold.owner.stopped_at = Some(place.clone());
+            if !attempt.lacks_site() {
+                attempt.send(Permit::First, seen, now, agenda);
             }
-            return Err(Pause::Working);
+            return Err(Pause::Waiting(ReleaseWait::Running(place.clone())));
         }
-        let site = next_site(&progress.sites);
-        let task = || {
-            Some(Task::Step(Box::new(StepTask {
-                endpoint: site.map_or(&host.endpoint, |site| &site.endpoint).clone(),
-                subject: site.map(|_| subject),
-                key: step_key(&missed.operation_id, &host.name, hold.epoch, &missed.place, 1, false),
-                epoch: hold.epoch,
-                journal: site.map(|site| &site.journal).or(progress.journal.as_ref())?.clone(),
-                same_boot: false,
-                may_start: true,
-                run: run.clone(),
-                scope: missed.scope.clone(),
-            })))
+        if attempt.lacks_site() {
+            let holds = || self.inputs.object.status.iter().flat_map(|status| &status.holds);
+            let task = attempt.locate_task(|host| holds().any(|hold| hold.host == host));
+            if let Reply::Located(sites) = self.ask(attempt.locate_key(), task, agenda)? {
+                (self.progress.sites, self.progress.since) = (sites, Some(now));
+            }
+            return Ok(());
+        }
+        let is_ignored = attempt.step().is_some_and(|step| step.ignore_failure);
+        let pause = match attempt.answer(Permit::Again, seen, now).map(|answer| answer.outcome) {
+            Some(Outcome::Succeeded(_)) => return self.pass(attempt.plan, place),
+            Some(Outcome::Failed(fault, _)) if is_ignored && fault.classify().2 == Certainty::Definite => {
+                return self.pass(attempt.plan, place);
+            }
+            Some(Outcome::Failed(fault, ended)) => {
+                return Err(Pause::Failed(ReleaseFault::Step(attempt.at.fault(fault, ended.output).into())));
+            }
+            Some(Outcome::Void(_)) => return Err(Pause::Failed(ReleaseFault::NoResult(place.clone()))),
+            Some(Outcome::Delayed(delay, _)) => Pause::Waiting(ReleaseWait::Step(delay)),
+            Some(Outcome::RunningUntil(time)) => {
+                agenda.wake(time);
+                Pause::Working
+            }
+            Some(Outcome::Running) | None => Pause::Working,
         };
-        self.ask(task_key, task).map(drop)
-    }
-
-    /// Only one whose failure is ignored has a deadline. Otherwise the ledger shows what the release waits for.
-    fn await_probe(&mut self, task_key: TaskKey, task: ProbeTask, missed: &Missed) -> Result<(), Pause> {
-        let stable_for = missed.step.wait.as_ref().map_or(Duration::ZERO, |wait| wait.stable_for);
-        let passed_for = task
-            .previous
-            .as_ref()
-            .map(|health| health.passing_since.as_ref().map(|since| health.started_at - *since));
-        let watched_for = task.previous.as_ref().map(|health| health.ended_at - health.watched_since);
-        let is_over = missed.step.ignore_failure && watched_for >= timeout_of(&missed.step);
-        let pause = match passed_for {
-            Some(Ok(time)) if time >= stable_for => return Ok(()),
-            Some(Err(_)) if is_over => return Ok(()),
-            Some(Err(_)) => Pause::Waiting(format!("its {} does not pass yet", missed.place)),
-            Some(Ok(_)) | None => Pause::Working,
-        };
-        self.agenda.again(self.inputs.observations, task_key, POLL, || Some(Task::Probe(Box::new(task))));
+        attempt.send(Permit::Again, seen, now, agenda);
         Err(pause)
     }
+
+    /// On to the step's next site, or to the next step.
+    fn pass(&mut self, plan: &Plan, place: &Place) -> Result<(), Pause> {
+        let progress = &mut self.progress;
+        progress.since = Some(self.inputs.now);
+        progress.sites.iter_mut().filter(|site| !site.done).take(1).for_each(|site| site.done = true);
+        if next_site(&progress.sites).is_none() {
+            (progress.running, progress.sites) = (false, Vec::new());
+            self.hold.owner.stopped_at = plan.next_stage(place, false).map(|next| next.place.clone());
+        }
+        Ok(())
+    }
+}
+
+/// The release stands for any approval, and runs the fleet's checks by itself.
+fn is_made_up_for(stage: &Stage) -> bool {
+    matches!(stage.place.phase, StepPhase::Resume | StepPhase::Postcheck)
+        && stage.step.is_some()
+        && stage.kind() != StepKind::Approval
 }

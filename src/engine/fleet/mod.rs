@@ -6,13 +6,16 @@ mod release;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::ledger::Ledger;
-use super::{Agenda, Coverage, Observations, Purpose, SweepTask, Task, TaskKey};
+use super::reason::Notice;
+use super::{Agenda, Coverage, Ledger, Observations, SweepTask, Task, TaskKey};
 use crate::api::{
-    Condition, ConditionType, FleetStatus, Hold, HoldState, HostFleet, Lifecycle, Release, Time,
+    Condition, ConditionType, Duration, FleetStatus, Hold, HoldState, HostFleet, Lifecycle, Release, Time,
     UnavailableNodes,
 };
-use crate::plan::{Fleet, Host, NODE_DELETED, Plan, Problem, head, hosts, listed, machine_of};
+use crate::plan::{Fleet, Host, Plan, Problem, head, hosts, listed, machine_of};
+
+/// The plans and ids of the operations whose missed steps a release is to run, by UID.
+pub type Plans = BTreeMap<String, (Arc<Plan>, String)>;
 
 pub struct FleetInputs<'a> {
     pub object: &'a HostFleet,
@@ -23,8 +26,7 @@ pub struct FleetInputs<'a> {
     pub secrets: Result<(), Problem>,
     /// The UIDs of holders that a live read did not find.
     pub gone: &'a BTreeSet<String>,
-    /// The plans and ids of the operations whose missed steps a release is to run, by UID.
-    pub plans: &'a BTreeMap<String, (Arc<Plan>, String)>,
+    pub plans: &'a Plans,
     /// An operation on this fleet is moving, and so sweeps it.
     pub is_swept: bool,
     pub observations: &'a Observations,
@@ -75,7 +77,7 @@ impl Upkeep<'_> {
         let lost =
             listed(now.iter().flat_map(UnavailableNodes::deleted).filter(|name| !known.contains(name)));
         if !lost.is_empty() {
-            self.agenda.warn("NodeMissing", format!("{lost}: {NODE_DELETED}"));
+            self.agenda.tell(Notice::NodesMissing(lost));
         }
     }
 
@@ -93,7 +95,7 @@ impl Upkeep<'_> {
             Err(why) => ("InvalidSpec", head(why, 2000)),
         };
         if fleet.is_err() && status.observed_generation != object.generation() {
-            self.agenda.warn(reason, message.clone());
+            self.agenda.tell(Notice::Condition { is_good: false, reason, message: &message });
         }
         status.observed_generation = object.generation();
         Condition {
@@ -107,12 +109,13 @@ impl Upkeep<'_> {
         .set_in(&mut status.conditions);
     }
 
+    /// Promise 7, time frees nothing: a hold whose operation is gone is abandoned, and ends only by what a person has written.
     fn tend(&mut self, hold: &Hold) {
         let Hold { host: name, owner, .. } = hold;
         if hold.state == HoldState::Active {
             if self.inputs.gone.contains(&owner.operation_uid) {
                 self.ledger.abandon(hold.clone());
-                self.agenda.warn("HostAbandoned", format!("{name} stays held: {} is gone", owner.operation));
+                self.agenda.tell(Notice::Orphaned { host: name, operation: &owner.operation });
             }
             return;
         }
@@ -123,12 +126,10 @@ impl Upkeep<'_> {
         }
         let Some(host) = fleet.inventory.get(name).filter(|host| host.out_of_service.is_none()) else {
             self.ledger.remove(hold);
-            return self
-                .agenda
-                .note("HoldEnded", format!("{name} was removed from the fleet or marked outOfService"));
+            return self.agenda.tell(Notice::HoldEnded(name));
         };
         match release_for(self.inputs.object, hold) {
-            Some(request) => self.release(fleet, host, hold, request),
+            Some(request) => self.release(fleet, host, hold.clone(), request),
             None if hold.release.is_some() => self.ledger.put(Hold { release: None, ..hold.clone() }),
             None => {}
         }
@@ -137,45 +138,30 @@ impl Upkeep<'_> {
     /// The same machine under a new name, which must not be a way out of its hold.
     fn renamed<'f>(&self, fleet: &'f Fleet, hold: &Hold) -> Option<&'f Host> {
         let machine = fleet.inventory.get(&hold.host).is_none().then(|| machine_of(&hold.endpoint))?;
-        let is_free = |host: &&Host| !self.ledger.status().holds.iter().any(|other| other.host == host.name);
+        let is_free = |host: &&Host| !self.ledger.has_hold_on(&host.name);
         fleet.inventory.hosts().iter().find(|host| machine_of(&host.endpoint) == machine).filter(is_free)
     }
 
     fn warn_of_idle_releases(&mut self) {
         let (object, status) = (self.inputs.object, self.ledger.status());
-        let names_a_hold = |entry: &Release| {
-            status.holds.iter().any(|hold| hold.host == entry.host && hold.owner.operation == entry.operation)
-        };
-        let was_used = |entry: &Release| {
-            status
-                .released
-                .iter()
-                .any(|used| (&used.host, &used.operation) == (&entry.host, &entry.operation))
-        };
-        let idle = object.spec.releases.iter().filter(|entry| !names_a_hold(entry) && !was_used(entry));
+        let held = status.holds.iter().map(|hold| (&hold.host, &hold.owner.operation));
+        let known: BTreeSet<_> =
+            held.chain(status.released.iter().map(|it| (&it.host, &it.operation))).collect();
+        let idle = object.spec.releases.iter().filter(|it| !known.contains(&(&it.host, &it.operation)));
         let idle = listed(idle.map(|entry| format!("{} by {}", entry.host, entry.operation)));
         if !idle.is_empty() && status.observed_generation != object.generation() {
-            self.agenda
-                .warn("NothingToRelease", format!("spec.releases names holds that do not exist: {idle}"));
+            self.agenda.tell(Notice::NothingToRelease(idle));
         }
     }
 
     fn sweep_routinely(&mut self) {
         let FleetInputs { object, observations, now, .. } = *self.inputs;
-        let Some(interval) =
-            object.spec.sweep_interval.filter(|_| self.inputs.fleet.is_ok() && !self.inputs.is_swept)
-        else {
-            return;
-        };
+        let is_wanted = self.inputs.fleet.is_ok() && !self.inputs.is_swept;
+        let Some(interval) = object.spec.sweep_interval.filter(|_| is_wanted) else { return };
         if self.inputs.secrets.is_err() {
             return self.agenda.wake(now + interval);
         }
-        let key = TaskKey::Sweep {
-            purpose: Purpose::Routine,
-            round: 0,
-            halts: 0,
-            generations: [0, object.generation()],
-        };
+        let key = TaskKey::RoutineSweep { generation: object.generation() };
         if let Some(sweep) = observations.sweep(&key) {
             self.ledger.show_sweep(sweep, true);
         }
@@ -184,16 +170,9 @@ impl Upkeep<'_> {
             Some(due) => self.agenda.wake(due),
             None => {
                 let hosts = Coverage::FleetBut(status.holds.iter().map(|hold| hold.host.clone()).collect());
-                let task = SweepTask {
-                    ledger: self.ledger.mark(),
-                    gates: Vec::new(),
-                    hosts,
-                    roles: None,
-                    finds_home: false,
-                    since: None,
-                };
-                self.agenda
-                    .again(observations, key, Default::default(), || Some(Task::Sweep(Box::new(task))));
+                let task =
+                    Box::new(SweepTask { ledger: self.ledger.snapshot(), hosts, ..SweepTask::default() });
+                self.agenda.again(observations, key, Duration::ZERO, || Some(Task::Sweep(task)));
             }
         }
     }

@@ -41,6 +41,8 @@ pub struct Observer {
     pub leader_since: Time,
     /// What has been seen to happen, so that a test can tell that its seeds reach everything.
     pub reached: BTreeSet<String>,
+    /// Between the states of an operation. No promise rests on them: they keep its diagram true.
+    pub transitions: BTreeSet<String>,
     sweeps: evidence::Sweeps,
     hosts: BTreeMap<usize, HostFacts>,
     runs: BTreeMap<About, Vec<Run>>,

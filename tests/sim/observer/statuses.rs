@@ -6,6 +6,7 @@ use crate::api::{
     Choice, ConditionType, HaltReason, HostStatus, Phase, RollingOperation, StepPhase, StepResult,
     StepStatus, Strategy, Truth,
 };
+use crate::engine::OperationState;
 use crate::sim::world::World;
 
 pub fn is_stopped(operation: &RollingOperation) -> bool {
@@ -37,11 +38,19 @@ impl World {
         let name = new.metadata.name.as_deref().unwrap();
         self.take_note(name, old, new);
         let (before, after) = (old.state(), new.state());
+        let [was, is] = [before, after].map(OperationState::of);
+        if was != is {
+            self.observer.transitions.insert(format!("{was:?} --> {is:?}"));
+        }
         // Results belong to the lap that a host was in, and intents to the one that it is in now.
         let begun = self.observe_results(old, new);
         for host in &after.hosts {
             self.observe_host(old, new, host);
-            host.results.iter().flat_map(|result| &result.output).for_each(|text| self.observe_text(text));
+            host.kept
+                .results
+                .iter()
+                .flat_map(|result| &result.output)
+                .for_each(|text| self.observe_text(text));
         }
         if (before.phase, &before.waiting) != (after.phase, &after.waiting) {
             self.say(|_| {
@@ -130,9 +139,9 @@ impl World {
         if !before.hosts.is_empty() && after.hosts.is_empty() && new.spec.strategy != Strategy::HostPinned {
             facts.batch_ended_at = Some(now);
         }
-        let bookend = after.cursor.once.as_ref().and_then(HostStatus::phase);
-        facts.has_opened |= bookend == Some(StepPhase::Before) || !after.hosts.is_empty();
-        facts.has_closed |= bookend == Some(StepPhase::After) || after.cursor.stranded_since.is_some();
+        let once = after.cursor.once.as_ref().and_then(HostStatus::phase);
+        facts.has_opened |= once == Some(StepPhase::Before) || !after.hosts.is_empty();
+        facts.has_closed |= once == Some(StepPhase::After) || after.cursor.stranded_since.is_some();
         self.observe_plan(name, old, new);
         self.note_decisions(name, old, new);
     }
@@ -184,7 +193,7 @@ impl World {
         [
             (is_stopped(new), "it has stopped"),
             (spec.suspend, "it is suspended"),
-            (!self.has_passed_bookend(name, StepPhase::Before), "before has not succeeded"),
+            (!self.has_passed_all_of(name, StepPhase::Before), "before has not succeeded"),
             (spec.dry_run, "it is a dry run"),
             (!spec.depends_on.iter().all(has_succeeded), "a dependency has not succeeded"),
             (

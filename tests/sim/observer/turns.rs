@@ -56,7 +56,7 @@ impl World {
         left.map(|(_, step)| step.name.clone())
     }
 
-    pub(super) fn has_passed_bookend(&self, name: &str, phase: StepPhase) -> bool {
+    pub(super) fn has_passed_all_of(&self, name: &str, phase: StepPhase) -> bool {
         let mut steps = self.course(name, None, Lap::default()).into_iter();
         steps.all(|stage| stage.0 != phase || self.is_past(name, None, Lap::default(), stage))
     }
@@ -118,7 +118,7 @@ impl World {
             ),
             (owes_after && !facts.has_closed, "after has not begun"),
             (
-                owes_after && !facts.is_cancelled && !self.has_passed_bookend(name, StepPhase::After),
+                owes_after && !facts.is_cancelled && !self.has_passed_all_of(name, StepPhase::After),
                 "after has not succeeded",
             ),
             (

@@ -5,7 +5,7 @@ use tokio::sync::watch::Receiver;
 use super::Process;
 use crate::controller::store::StoreError;
 use crate::host::nodes::{Node, NodeEdit, NodeError, Nodes, Pod};
-use crate::plan::{Home, Vigour};
+use crate::plan::{OwnNode, Vigour};
 
 fn not_now(error: StoreError) -> NodeError {
     NodeError::NotNow(error.to_string())
@@ -68,7 +68,7 @@ impl Nodes for Process {
         self.read(|_| None).await.map_err(not_now)
     }
 
-    async fn home(&self) -> Result<Option<Home>, NodeError> {
-        self.read(|world| world.home()).await.map_err(not_now)
+    async fn own_node(&self) -> Result<Option<OwnNode>, NodeError> {
+        self.read(|world| world.own_node()).await.map_err(not_now)
     }
 }

@@ -2,7 +2,7 @@ use super::Process;
 use crate::api::{
     Duration, FleetStatus, HostFleet, OperationRecord, OperationStatus, Procedure, RollingOperation,
 };
-use crate::controller::store::{Change, Key, Kind, Object, Store, StoreError};
+use crate::controller::store::{Change, Key, Kind, Object, Store, Stored};
 use crate::engine::Event;
 use crate::reach::Secret;
 use crate::sim::sleep;
@@ -37,23 +37,23 @@ impl Store for Process {
         self.sim.world().api.watch().then(delivered).boxed()
     }
 
-    async fn operation(&self, key: &Key) -> Result<Option<Arc<RollingOperation>>, StoreError> {
+    async fn operation(&self, key: &Key) -> Stored<Option<Arc<RollingOperation>>> {
         self.read(|world| world.api.operation(&key.name)).await
     }
 
-    async fn fleet(&self, key: &Key) -> Result<Option<Arc<HostFleet>>, StoreError> {
+    async fn fleet(&self, key: &Key) -> Stored<Option<Arc<HostFleet>>> {
         self.read(|world| world.api.get(key).and(world.api.fleet())).await
     }
 
-    async fn procedure(&self, key: &Key) -> Result<Option<Arc<Procedure>>, StoreError> {
+    async fn procedure(&self, key: &Key) -> Stored<Option<Arc<Procedure>>> {
         self.read(|world| world.api.procedure(&key.name)).await
     }
 
-    async fn record(&self, key: &Key) -> Result<Option<OperationRecord>, StoreError> {
+    async fn record(&self, key: &Key) -> Stored<Option<OperationRecord>> {
         self.read(|world| world.api.records.get(&key.name).cloned()).await
     }
 
-    async fn secret(&self, _: &str, name: &str) -> Result<Option<Arc<Secret>>, StoreError> {
+    async fn secret(&self, _: &str, name: &str) -> Stored<Option<Arc<Secret>>> {
         let keys: &[&str] = match name {
             "ssh" => &["ssh-privatekey", "known_hosts"],
             "token" => &["token"],
@@ -71,12 +71,12 @@ impl Store for Process {
         &self,
         _: &str,
         _: &str,
-    ) -> Result<Option<std::collections::BTreeMap<String, Vec<u8>>>, StoreError> {
+    ) -> Stored<Option<std::collections::BTreeMap<String, Vec<u8>>>> {
         let content = |version| format!("v{version} {{{{ host.name }}}}").into_bytes();
         self.read(|world| Some([("content".into(), content(world.api.config_version))].into())).await
     }
 
-    async fn is_terminating(&self, _: &str) -> Result<bool, StoreError> {
+    async fn is_terminating(&self, _: &str) -> Stored<bool> {
         self.read(|_| false).await
     }
 
@@ -84,7 +84,7 @@ impl Store for Process {
         &self,
         of: &RollingOperation,
         status: OperationStatus,
-    ) -> Result<Arc<RollingOperation>, StoreError> {
+    ) -> Stored<Arc<RollingOperation>> {
         let (key, version, status) =
             (Key::of(Kind::Operation, &of.metadata), of.metadata.resource_version.clone(), Arc::new(status));
         let written = self.write(move |world| {
@@ -103,11 +103,7 @@ impl Store for Process {
         Ok(written)
     }
 
-    async fn write_fleet_status(
-        &self,
-        of: &HostFleet,
-        status: FleetStatus,
-    ) -> Result<Arc<HostFleet>, StoreError> {
+    async fn write_fleet_status(&self, of: &HostFleet, status: FleetStatus) -> Stored<Arc<HostFleet>> {
         let (key, version) = (Key::of(Kind::Fleet, &of.metadata), of.metadata.resource_version.clone());
         let written = self.write(move |world| {
             world.swap(&key, &version, |object| {
@@ -119,12 +115,12 @@ impl Store for Process {
         Ok(written)
     }
 
-    async fn protect(&self, kind: Kind, object: &ObjectMeta, protected: bool) -> Result<(), StoreError> {
+    async fn protect(&self, kind: Kind, object: &ObjectMeta, protected: bool) -> Stored<()> {
         let (key, version) = (Key::of(kind, object), object.resource_version.clone());
         self.write(move |world| world.protect(&key, &version, protected)).await
     }
 
-    async fn create_record(&self, record: &OperationRecord) -> Result<(), StoreError> {
+    async fn create_record(&self, record: &OperationRecord) -> Stored<()> {
         let record = record.clone();
         self.write(move |world| {
             world.create_record(record.clone());
@@ -133,7 +129,7 @@ impl Store for Process {
         .await
     }
 
-    async fn publish(&self, kind: Kind, about: &ObjectMeta, event: &Event) -> Result<(), StoreError> {
+    async fn publish(&self, kind: Kind, about: &ObjectMeta, event: &Event) -> Stored<()> {
         let mut world = self.sim.world();
         world.say(|_| format!("{}: Event {}: {}", Key::of(kind, about), event.reason, event.note));
         world.observe_text(&event.note);

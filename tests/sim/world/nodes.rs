@@ -4,7 +4,7 @@ use super::World;
 use super::machine::Machine;
 use crate::api::{Duration, Strings, Time};
 use crate::host::nodes::{Cordon, Node, NodeEdit, NodeError, Pod};
-use crate::plan::{Home, NodeEntry};
+use crate::plan::{NodeEntry, OwnNode};
 
 const TERMINATION: Duration = Duration::seconds(2);
 const STARTUP: Duration = Duration::seconds(5);
@@ -139,10 +139,10 @@ impl World {
         Ok(())
     }
 
-    pub fn home(&self) -> Option<Home> {
+    pub fn own_node(&self) -> Option<OwnNode> {
         let at = self.cluster.pods.iter().rfind(|pod| pod.app == CONTROLLER)?.node;
         let can_move =
             self.cluster.nodes.iter().enumerate().any(|(other, node)| other != at && node.cordon.is_none());
-        Some(Home { node: self.machines[at].name.clone(), can_move })
+        Some(OwnNode { node: self.machines[at].name.clone(), can_move })
     }
 }

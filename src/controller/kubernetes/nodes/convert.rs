@@ -29,12 +29,7 @@ impl From<core::Node> for Node {
             cordoned_at: cordoned_at.min(),
             drain: annotation(&metadata, DRAIN),
             boot_id: status.node_info.map(|info| info.boot_id).unwrap_or_default(),
-            attached_volumes: status
-                .volumes_attached
-                .into_iter()
-                .flatten()
-                .map(|volume| volume.name)
-                .collect(),
+            attached_volumes: status.volumes_attached.into_iter().flatten().map(|it| it.name).collect(),
             uid: metadata.uid.unwrap_or_default(),
             version: metadata.resource_version.unwrap_or_default(),
             entry: NodeEntry {

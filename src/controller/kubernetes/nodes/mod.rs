@@ -17,7 +17,7 @@ use serde_json::json;
 
 use super::{TERMINATING, cause_in, in_time, writing};
 use crate::host::nodes::{Node, NodeEdit, NodeError, Nodes, Pod};
-use crate::plan::Home;
+use crate::plan::OwnNode;
 
 const CORDONED_BY: &str = "rollgate.io/cordoned-by";
 const DRAIN: &str = "rollgate.io/drain";
@@ -94,7 +94,7 @@ impl Nodes for KubernetesNodes {
         Ok(ask(api.get_opt(claim)).await?.and_then(|claim| claim.spec?.volume_name))
     }
 
-    async fn home(&self) -> Result<Option<Home>, NodeError> {
+    async fn own_node(&self) -> Result<Option<OwnNode>, NodeError> {
         let Some(name) = &self.own_pod else { return Ok(None) };
         let pod = ask(Api::<core::Pod>::default_namespaced(self.client.clone()).get_opt(name)).await?;
         let spec = pod.and_then(|pod| pod.spec);
@@ -106,7 +106,7 @@ impl Nodes for KubernetesNodes {
                 .then_some(())
         };
         let can_move = !self.list(ListParams::default(), takes_it).await?.is_empty();
-        Ok(Some(Home { node, can_move }))
+        Ok(Some(OwnNode { node, can_move }))
     }
 }
 

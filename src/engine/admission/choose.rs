@@ -1,0 +1,144 @@
+//! Which hosts go next.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::availability::Availability;
+use crate::api::{Hold, HoldState, OperationStatus, UnhealthyTargets};
+use crate::engine::reason::{NoBatch, Obstacle};
+use crate::engine::{Context, Sweep, Turn};
+use crate::plan::{Host, Room, machine_of};
+
+pub enum Next<'a> {
+    Batch(Batch<'a>),
+    /// These are unhealthy, and the operation leaves such hosts out.
+    Skip(Vec<&'a str>),
+    /// The hosts whose turn it is are held by these.
+    Behind(Vec<&'a Hold>),
+    /// Our own hosts in flight have to finish first.
+    Later,
+    Never(NoBatch),
+}
+
+pub struct Batch<'a> {
+    pub hosts: Vec<&'a Host>,
+    /// They are all unavailable already, and the operation is there to mend that.
+    pub repair: bool,
+}
+
+impl Batch<'_> {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.hosts.iter().map(|host| host.name.as_str())
+    }
+}
+
+/// The targets that have yet to go, in order, as the fleet has them now.
+pub fn candidates<'a>(cx: &Context<'a>, status: &OperationStatus) -> Vec<&'a Host> {
+    let targets = cx.plan.targets.iter().enumerate();
+    let left = targets
+        .filter(|(at, target)| !target.unchanged && !target.skipped && !status.cursor.taken.contains(*at));
+    let hosts = left.filter_map(|(_, target)| cx.fleet.inventory.get(&target.name));
+    hosts.filter(|host| cx.fleet.is_workable(host)).collect()
+}
+
+pub fn choose<'a>(
+    cx: &Context<'a>,
+    candidates: &[&'a Host],
+    size: usize,
+    found: &Availability<'a>,
+    turns: &[Turn],
+    round: u32,
+) -> Next<'a> {
+    let is_failing = |host: &Host| found.sweep.failing.contains_key(&host.name);
+    let repairs = cx.spec.unhealthy_targets == UnhealthyTargets::First;
+    let needs_repair = |host: &&Host| repairs && (is_failing(host) || cx.holds.is_abandoned(&host.name));
+
+    let reserved: BTreeSet<_> = cx.holds.of_round(round).iter().map(|hold| &hold.host).collect();
+    if !reserved.is_empty() {
+        let hosts: Vec<_> = candidates.iter().copied().filter(|host| reserved.contains(&host.name)).collect();
+        return Next::Batch(Batch { repair: repairs && hosts.iter().all(needs_repair), hosts });
+    }
+
+    // By machine too, so that renaming a held host does not free it.
+    let by_machine: BTreeMap<_, _> =
+        cx.holds.active().map(|hold| (machine_of(&hold.endpoint), hold)).collect();
+    let holder = |host: &Host| {
+        let by_name = || cx.holds.on(&host.name).filter(|hold| hold.state == HoldState::Active);
+        by_machine.get(&machine_of(&host.endpoint)).copied().or_else(by_name)
+    };
+    let is_free = |host: &&Host| holder(host).is_none();
+    let ailing: Vec<_> = candidates.iter().copied().filter(needs_repair).filter(is_free).collect();
+    let repair = !ailing.is_empty();
+    let line = if repair { ailing } else { first_in_line(cx, candidates, found.sweep, turns) };
+    let Some(first) = line.iter().copied().find(is_free) else {
+        let holders: Vec<_> = line.into_iter().filter_map(holder).collect();
+        return if holders.is_empty() { Next::Later } else { Next::Behind(holders) };
+    };
+
+    // As if every host were healthy: one that is down blocks a batch, it never shrinks one.
+    let ours = found.down.iter().filter(|down| down.hold().is_some_and(|hold| cx.holds.is_ours(hold)));
+    let given: Vec<_> = cx.fleet.out_of_service().chain(ours.copied()).collect();
+    let room = || Room::new(found.budgets(), &given);
+    let fit: BTreeSet<_> =
+        room().fill(line.iter().copied().filter(is_free), size).iter().map(|host| &host.name).collect();
+    let mut hosts: Vec<_> = line.iter().copied().filter(|host| fit.contains(&host.name)).collect();
+
+    let unhealthy: Vec<_> =
+        hosts.iter().filter(|host| is_failing(host)).map(|host| host.name.as_str()).collect();
+    if cx.spec.unhealthy_targets == UnhealthyTargets::Skip && !unhealthy.is_empty() {
+        return Next::Skip(unhealthy);
+    }
+    if repair && hosts.is_empty() && turns.is_empty() {
+        hosts.push(first);
+    }
+    match mind_own_node(&mut hosts, found.sweep, turns.is_empty()) {
+        Err(why) => Next::Never(why),
+        Ok(()) if !hosts.is_empty() => Next::Batch(Batch { hosts, repair }),
+        Ok(()) if !turns.is_empty() => Next::Later,
+        Ok(()) => Next::Never(NoBatch::Budgets(room().refusal(first).unwrap_or_default())),
+    }
+}
+
+/// Abandoned hosts, then the first group of `order` that has hosts left; then those that go last; then the
+/// controller's own Node.
+fn first_in_line<'a>(cx: &Context, candidates: &[&'a Host], sweep: &Sweep, turns: &[Turn]) -> Vec<&'a Host> {
+    let rank = |name: &str| cx.plan.position(name).map(|at| cx.plan.targets[at].rank);
+    let is_own_node = |name: &str| matches!(&sweep.own_node, Some(Ok(own_node)) if own_node.node == name);
+    let group =
+        |Host { name, .. }: &Host| (is_own_node(name), sweep.roles.get(name) == Some(&Ok(true)), rank(name));
+    let (mut line, rest): (Vec<&Host>, Vec<&Host>) =
+        candidates.iter().partition(|host| cx.holds.is_abandoned(&host.name));
+    let in_flight =
+        turns.iter().filter_map(|turn| turn.subject.host()).map(|name| (false, false, rank(name)));
+    let first = rest.iter().map(|host| group(host)).chain(in_flight).min();
+    line.extend(rest.into_iter().filter(|host| Some(group(host)) == first));
+    line
+}
+
+/// The controller's own Node goes alone, and only if the controller can go on elsewhere.
+fn mind_own_node(hosts: &mut Vec<&Host>, sweep: &Sweep, is_idle: bool) -> Result<(), NoBatch> {
+    let Some(own_node) = sweep.own_node.clone().transpose().map_err(NoBatch::OwnNodeUnknown)? else {
+        return Ok(());
+    };
+    if hosts.len() > 1 || !is_idle {
+        hosts.retain(|host| host.name != own_node.node);
+    }
+    let is_stranded = !own_node.can_move && hosts.iter().any(|host| host.name == own_node.node);
+    if is_stranded { Err(NoBatch::OnlyNode(own_node.node)) } else { Ok(()) }
+}
+
+/// Why it is not known whether this batch's turn has come. A repair goes first, whoever leads.
+pub fn unknown_role(cx: &Context, batch: &Batch, left: &[&Host], sweep: &Sweep) -> Option<Obstacle<'static>> {
+    let matters = |name: &String| {
+        let is_skipped =
+            cx.spec.unhealthy_targets == UnhealthyTargets::Skip && sweep.failing.contains_key(name);
+        !batch.repair
+            && !is_skipped
+            && !sweep.unjoined.contains(name)
+            && cx.holds.on(name).is_none_or(|hold| cx.holds.is_ours(hold))
+            && left.iter().any(|host| host.name == *name)
+    };
+    let mut unknown = sweep.roles.iter().filter_map(|(host, role)| Some((host, role.as_ref().err()?)));
+    unknown
+        .find(|(host, _)| matters(host))
+        .map(|(host, why)| Obstacle::RoleUnknown { host: host.clone(), why: why.clone() })
+}

@@ -1,0 +1,48 @@
+//! Waiting behind other operations.
+
+use std::collections::BTreeSet;
+
+use crate::api::{Hold, Lifecycle, Phase, RollingOperation, WaitReason};
+use crate::engine::reason::{Behind, Wait};
+use crate::engine::{Context, Output};
+use crate::plan::listed;
+
+/// Waits for holds to end. That is `Blocked` only if none of them will without a person.
+pub fn wait_behind(cx: &Context, holds: &[&Hold], how: Behind, out: &mut Output) {
+    let owners: BTreeSet<_> = holds.iter().map(|hold| hold.owner.operation.as_str()).collect();
+    let is_stuck = |name: &&str| cx.sibling(name).is_some_and(awaits_a_person);
+    let wait =
+        if !owners.is_empty() && owners.iter().all(is_stuck) { Wait::StuckHolders } else { Wait::Holders };
+    out.wait(wait(listed(&owners), how));
+}
+
+/// An older operation on this fleet that wants room, and could go if it had it.
+pub fn older_in_queue<'a>(cx: &Context<'a>) -> Option<&'a RollingOperation> {
+    let age = |operation: &&'a RollingOperation| (&operation.metadata.creation_timestamp, operation.name());
+    cx.neighbours().filter(|other| wants_room(other) && age(other) < age(&cx.operation)).min_by_key(age)
+}
+
+/// All that other operations' decisions take from this one.
+pub fn standing(operation: &RollingOperation) -> impl PartialEq {
+    let times = (operation.state().started_at, operation.state().finished_at);
+    (wants_room(operation), awaits_a_person(operation), times, operation.generation())
+}
+
+fn wants_room(operation: &RollingOperation) -> bool {
+    let status = operation.state();
+    !operation.is_cancelled()
+        && match &status.waiting {
+            Some(waiting) => waiting.reason == WaitReason::RunningOperation,
+            None => status.phase == Phase::Admitting,
+        }
+}
+
+pub fn awaits_a_person(operation: &RollingOperation) -> bool {
+    use WaitReason::{Approval, Decision, DependencyFailed, InvalidSpec, Suspended};
+    let status = operation.state();
+    status.phase == Phase::Planned
+        || status.waiting.as_ref().is_some_and(|waiting| match waiting.reason {
+            Suspended => status.hosts.is_empty(),
+            reason => [Approval, Decision, DependencyFailed, InvalidSpec].contains(&reason),
+        })
+}

@@ -1,0 +1,115 @@
+//! Asking for sweeps.
+
+use std::collections::BTreeSet;
+
+use crate::api::{
+    Duration, Lifecycle, OperationStatus, ProcedureType, StepResult, StepStatus, Time, WaitReason, selects,
+};
+use crate::engine::{
+    Context, Coverage, FRESH, Ledger, Output, POLL, Purpose, Sweep, SweepTask, Task, TaskKey, Turn,
+};
+use crate::plan::{CHECKS, Host};
+
+/// Gets the sweeps for one purpose.
+pub struct Sweeper<'s, 'a> {
+    pub cx: &'s Context<'a>,
+    pub turns: &'s [Turn],
+    pub ledger: &'s Ledger<'s>,
+    pub purpose: Purpose,
+    /// The hosts that may go next. They are asked whether they go last, or have joined.
+    pub candidates: &'s [&'a Host],
+}
+
+impl<'a> Sweeper<'_, 'a> {
+    /// Until there is one, whatever the last one showed stays in the status.
+    pub fn latest(&self, out: &mut Output) -> Option<&'a Sweep> {
+        let (seen, key) = (self.cx.seen, self.key(&out.status));
+        let sweep = seen.sweep(&key);
+        out.agenda.once(seen, key, || Some(self.task(&out.status)));
+        if sweep.is_none() {
+            keep_waiting(out);
+        }
+        sweep
+    }
+
+    /// The latest sweep settles nothing, so another is needed at once.
+    pub fn sweep_again(&self, out: &mut Output) {
+        keep_waiting(out);
+        self.repeat(Duration::ZERO, out);
+    }
+
+    /// Sweeps on until something changes, spending at most half the time on it.
+    pub fn poll(&self, out: &mut Output) {
+        let last = self.cx.seen.sweep(&self.key(&out.status));
+        self.repeat(last.map_or(POLL, |sweep| POLL.max(sweep.ended_at - sweep.started_at)), out);
+    }
+
+    pub fn is_fresh(&self, sweep: &Sweep) -> bool {
+        self.cx.now - sweep.ended_at <= FRESH
+    }
+
+    fn repeat(&self, pause: Duration, out: &mut Output) {
+        out.agenda.again(self.cx.seen, self.key(&out.status), pause, || Some(self.task(&out.status)));
+    }
+
+    /// Promise 6, fresh evidence: a new batch, a halt or an edit each make a new key, which no earlier sweep answers.
+    fn key(&self, OperationStatus { cursor, .. }: &OperationStatus) -> TaskKey {
+        let generations = [self.cx.operation.generation(), self.cx.fleet.generation];
+        TaskKey::Sweep { purpose: self.purpose, round: cursor.round, halts: cursor.halts, generations }
+    }
+
+    fn task(&self, status: &OperationStatus) -> Task {
+        let Self { cx, purpose, candidates, .. } = *self;
+        let procedure = cx.plan.procedure();
+        // Until a Bootstrap has ended, there is no cluster for a gate to be about.
+        let has_gates = match procedure.r#type {
+            ProcedureType::Restart | ProcedureType::ScaleOut => purpose != Purpose::SecondLook,
+            ProcedureType::Bootstrap => purpose == Purpose::LastGates,
+        };
+        let gates = cx.fleet.spec.gates.iter().map(|gate| gate.name.clone());
+        let gates = gates.filter(|name| has_gates && !cx.is_overridden(name)).collect();
+        let held = cx.holds.all().filter(|hold| !cx.holds.is_reservation(hold, status.cursor.round));
+        let held: BTreeSet<_> = held.map(|hold| hold.host.clone()).collect();
+        let free = candidates.iter().copied().filter(|host| !held.contains(&host.name));
+        let in_flight = self.turns.iter().filter_map(|turn| turn.hold(cx.holds));
+        let in_flight = in_flight.filter_map(|hold| cx.plan.live_host(cx.fleet, &hold.host, &hold.endpoint));
+        let hosts = match purpose {
+            Purpose::Admission if procedure.joins() => Coverage::Membership(free.cloned().collect()),
+            Purpose::Admission | Purpose::SecondLook | Purpose::AfterPrepare => Coverage::FleetBut(held),
+            Purpose::Soak | Purpose::LastGates => Coverage::Only(in_flight.collect()),
+        };
+        let roles = procedure.last.as_ref().map(|last| {
+            let frozen = candidates.iter().filter_map(|host| cx.plan.host(&host.name, &host.endpoint));
+            let asked = frozen.filter(|host| selects(&last.selector, &host.labels));
+            (last.probe.clone(), asked.map(|host| (host.clone(), cx.plan.scope(Some(&host)))).collect())
+        });
+        let could_evict_itself = cx.fleet.spec.nodes.is_some()
+            && procedure.steps().any(|step| step.drain_node.is_some() || step.reboot.is_some());
+        let finds_own_node = purpose == Purpose::Admission && could_evict_itself;
+        let (ledger, since) = (self.ledger.snapshot(), self.last_change(&status.steps));
+        Task::Sweep(Box::new(SweepTask { ledger, gates, hosts, roles, finds_own_node, since }))
+    }
+
+    /// When a host of the fleet was last changed. Hosts that are still at work count as down whatever is seen.
+    fn last_change(&self, own_steps: &[StepStatus]) -> Option<Time> {
+        let last_of = |steps: &[StepStatus], at_work: BTreeSet<&str>| {
+            let is_change =
+                |step: &&StepStatus| step.result != StepResult::Skipped && step.place.name != CHECKS;
+            let changes = steps.iter().filter(is_change).filter(|step| !at_work.contains(step.host.as_str()));
+            changes.filter_map(|step| step.finished_at).max()
+        };
+        let of_others = self.cx.neighbours().map(|other| {
+            let at_work =
+                other.state().hosts.iter().filter(|host| host.step.is_some() && !host.state.is_leaving());
+            last_of(&other.state().steps, at_work.map(|host| host.name.as_str()).collect())
+        });
+        let at_work = self.turns.iter().filter(|turn| turn.place().is_some() && turn.is_in_flight());
+        of_others.fold(last_of(own_steps, at_work.filter_map(|turn| turn.subject.host()).collect()), Ord::max)
+    }
+}
+
+fn keep_waiting(out: &mut Output) {
+    use WaitReason::*;
+    let of_sweeps = [Soak, Gate, HeldHosts, RunningOperation, BudgetExceeded, GateFailed, HeldByOperation];
+    out.keep_waiting(|waiting| of_sweeps.contains(&waiting.reason));
+}

@@ -1,0 +1,22 @@
+//! Why the engine does what it does, as types that carry their facts. Every sentence that it shows is made here.
+
+mod ending;
+mod fault;
+mod notice;
+mod obstacle;
+mod refusal;
+mod summary;
+mod wait;
+
+pub use self::ending::*;
+pub use self::fault::*;
+pub use self::notice::*;
+pub use self::obstacle::*;
+pub use self::refusal::*;
+pub use self::summary::*;
+pub use self::wait::*;
+
+/// Some text that may be absent, with what leads up to it.
+fn after(lead: &str, text: &Option<String>) -> String {
+    text.as_ref().map(|text| format!("{lead}{text}")).unwrap_or_default()
+}

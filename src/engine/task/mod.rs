@@ -1,0 +1,82 @@
+//! What the engine asks of the world, and the answers. Each task makes one try; the engine decides on the next.
+
+mod agenda;
+mod host;
+mod marks;
+mod reply;
+mod sweep;
+
+use std::sync::Arc;
+
+pub use self::agenda::*;
+pub use self::host::*;
+pub use self::marks::*;
+pub use self::reply::*;
+pub use self::sweep::*;
+use crate::api::{Duration, Endpoint, OperationRecord, Place, Time};
+use crate::plan::MarksRequest;
+
+/// How long a sweep, or an intent that rests on one, is good for.
+pub const FRESH: Duration = Duration::seconds(10);
+/// The pause between rounds of checks, and the least between sweeps.
+pub const POLL: Duration = Duration::millis(500);
+/// The pause before asking again where no answer came.
+pub const REDIAL: Duration = Duration::seconds(1);
+/// Secrets are not watched, so one that is missing or wrong is asked for again this often.
+pub const ASK_FOR_SECRET: Duration = Duration::seconds(2);
+
+/// Names a task. It holds all that a result depends on, so a result can never answer a later question.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TaskKey {
+    Record(String),
+    Sweep { purpose: Purpose, round: u32, halts: u32, generations: [i64; 2] },
+    RoutineSweep { generation: i64 },
+    ReadMarks { claims: bool, halts: u32, generations: [i64; 2] },
+    Host { epoch: u64, since: Time, task: HostTask },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    Admission,
+    SecondLook,
+    /// A second look before any host of the batch is drained, so the gates count.
+    AfterPrepare,
+    Soak,
+    LastGates,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HostTask {
+    Open,
+    ConfirmDrained,
+    Mark { serial: u32 },
+    Locate { place: Place, attempt: u32 },
+    Step { place: Place, attempt: u32, forbidden: bool },
+    Checks { place: Place, attempt: u32, fleet_generation: i64 },
+    ReleaseChecks { place: Option<Place>, in_service: bool, generation: i64 },
+}
+
+#[derive(Debug)]
+pub enum Task {
+    Record(Box<OperationRecord>),
+    Sweep(Box<SweepTask>),
+    ReadMarks(Box<ReadMarksTask>),
+    Open(Box<OpenTask>),
+    Locate(Box<LocateTask>),
+    Mark(Endpoint, Box<MarksRequest>),
+    Step(Box<StepTask>),
+    Http(Box<HttpTask>),
+    Node(Box<NodeTask>),
+    ConfirmDrained(String),
+    Checks(Box<ChecksTask>),
+    Probe(Box<ProbeTask>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Observation {
+    Recorded(Result<(), String>),
+    Sweep(Arc<Sweep>),
+    Marks(Arc<FoundMarks>),
+    Host(Reply),
+    Health(Health),
+}
