@@ -17,6 +17,12 @@ nodes:
   # Lets fleets have `nodes`. Any fleet owner in a served namespace can then drain any Node.
   enabled: false
 
+fleetLock:
+  # Serves the FleetLock protocol on port 8081, for hosts that reboot themselves.
+  enabled: false
+  # The Service keeps each client's address, by which it is known.
+  serviceType: LoadBalancer
+
 crds:
   # They are upgraded with the release and outlive it. Only one release in a cluster can install them.
   install: true

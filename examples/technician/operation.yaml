@@ -4,6 +4,8 @@ metadata:
   name: hand-to-technician
 spec:
   fleet: technician
-  procedure: hand-to-technician
   hosts: [web1]
-  params: {ticket: HW-1042}
+  hold:
+    reason: "HW-1042: replace a disk"
+    # Set this when the machine is back.
+    released: false

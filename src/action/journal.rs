@@ -14,6 +14,9 @@ const CONCURRENT_RETIREMENTS: usize = 16;
 
 pub async fn open_journal(reach: &Reach, task: &OpenTask) -> Reply {
     let opened = async {
+        if let Some(claim) = &task.claim {
+            super::board::claim(reach, claim).await?;
+        }
         for site in &task.sites {
             open(reach, site, Some(&journal_of_host(&task.endpoint)), task.epoch).await?;
         }

@@ -1,5 +1,6 @@
 //! Carrying out steps.
 
+mod board;
 mod http;
 mod journal;
 mod judge;
@@ -8,6 +9,7 @@ mod node;
 mod reboot;
 mod run;
 
+pub use board::visit;
 pub use http::send_request;
 pub use journal::{open_journal, retire_journals, write_marks};
 pub use locate::locate;

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -66,6 +68,14 @@ pub struct HostFleetSpec {
     #[serde(default)]
     #[schemars(length(max = 1000))]
     pub releases: Vec<Release>,
+    /// Dead hosts by name, each with its reason. It is `outOfService`, in a form that applying `hosts` does not undo.
+    #[serde(default, skip_serializing_if = "Strings::is_empty")]
+    #[schemars(schema_with = "super::strings::<10000, 256>")]
+    pub retired: Strings,
+    /// Ledgers of `status.elsewhere` that are gone for good, each with its `revision`. Their holds pass to this fleet.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("maxProperties" = 1000))]
+    pub gone_ledgers: BTreeMap<String, u64>,
     /// Also sweep this often while no operation runs, to keep the status current. Default: never.
     // CEL reads only Go's syntax; the planner judges the rest.
     #[schemars(extend("x-kubernetes-validations" = [{

@@ -2,7 +2,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
-use super::{Condition, Journal, Place, Release, Site, Strings, Time, UnavailableNodes};
+use super::{
+    Condition, Journal, OtherLedger, Place, Release, Sharing, Site, Strings, Time, UnavailableNodes,
+};
 
 /// The fleet's health, and the ledger that all its operations share.
 #[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,6 +33,11 @@ pub struct FleetStatus {
     pub grants: u64,
     /// The entries of `spec.releases` that have ended their hold.
     pub released: Vec<Release>,
+    /// The other fleets that work on these machines or hold some, as last seen.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub elsewhere: Vec<OtherLedger>,
+    /// What this fleet tells the others, by way of the hosts.
+    pub sharing: Sharing,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -89,6 +96,16 @@ pub struct Hold {
     pub taken_from: Option<Owner>,
     /// How far an entry of `spec.releases` has come.
     pub release: Option<ReleaseProgress>,
+    /// Set once the host has been handed to a person. No operation takes it over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl Hold {
+    /// Otherwise it stands until a person ends it.
+    pub fn is_at_work(&self) -> bool {
+        self.state == HoldState::Active && self.reason.is_none()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

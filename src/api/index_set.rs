@@ -14,6 +14,14 @@ impl IndexSet {
         self.0.iter().map(Range::len).sum()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().flat_map(Range::clone)
+    }
+
     pub fn contains(&self, index: usize) -> bool {
         self.0.contains(&index)
     }
@@ -24,6 +32,12 @@ impl IndexSet {
 
     pub fn remove(&mut self, index: usize) {
         self.0.remove(index..index + 1);
+    }
+}
+
+impl FromIterator<usize> for IndexSet {
+    fn from_iter<I: IntoIterator<Item = usize>>(indices: I) -> Self {
+        Self(indices.into_iter().map(|index| index..index + 1).collect())
     }
 }
 

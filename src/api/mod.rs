@@ -20,6 +20,7 @@ mod procedure;
 mod reason;
 mod record;
 mod selector;
+mod sharing;
 mod step;
 mod time;
 
@@ -46,6 +47,7 @@ pub use procedure::*;
 pub use reason::*;
 pub use record::*;
 pub use selector::*;
+pub use sharing::*;
 pub use step::*;
 pub use time::*;
 

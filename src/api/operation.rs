@@ -33,6 +33,9 @@ pub struct RollingOperationSpec {
     #[serde(default = "default_name")]
     #[schemars(pattern(OBJECT_NAME), length(max = 253))]
     pub procedure: String,
+    /// Hands the targets to a person, all at once and within the fleet's budgets, in place of rolling them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hold: Option<HandOver>,
     /// The targets, in order. Ranges are allowed, and `["*"]` is the whole fleet.
     #[schemars(length(max = 10000), inner(length(min = 1, max = 253)), extend("x-kubernetes-list-type" = "set"))]
     #[schemars(extend("x-kubernetes-validations" = [
@@ -76,6 +79,9 @@ pub struct RollingOperationSpec {
     /// targets go first, even over budget. `Skip`: leave them out; they still count.
     #[serde(default)]
     pub unhealthy_targets: UnhealthyTargets,
+    /// For targets that a person or another fleet holds, once no other can go first. `Wait`, or `Skip`: leave them out.
+    #[serde(default)]
+    pub held_targets: HeldTargets,
     /// After each batch, its hosts and the gates must stay healthy this long.
     #[serde(default)]
     pub soak: Duration,
@@ -160,6 +166,12 @@ fn rules() -> Vec<Value> {
              && !(has(self.approveAfterBatches) && size(self.approveAfterBatches) > 0))",
             "under HostPinned, soak and approveAfterBatches apply to the ramp alone, so they need one",
         ),
+        rule(
+            "has(self.hold) ? has(oldSelf.hold) && (has(self.hold.procedure) \
+             ? has(oldSelf.hold.procedure) && self.hold.procedure == oldSelf.hold.procedure \
+             : !has(oldSelf.hold.procedure)) : !has(oldSelf.hold)",
+            "hold and its procedure cannot be changed, added or removed: one object is one run, so create another",
+        ),
         rule("self.cancel || !oldSelf.cancel", "cancel cannot be taken back"),
         rule("oldSelf.dryRun || !self.dryRun", "dryRun cannot be set once it has been off"),
     ];
@@ -196,6 +208,26 @@ pub enum UnhealthyTargets {
     Block,
     First,
     Skip,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum HeldTargets {
+    #[default]
+    Wait,
+    Skip,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HandOver {
+    /// Why; shown wherever the hosts count, in other fleets too.
+    #[schemars(length(min = 1, max = 256))]
+    pub reason: String,
+    /// A Procedure that drains the hosts first, and resumes them afterwards. Its `prepare` and `restart` do not run.
+    #[schemars(pattern(OBJECT_NAME), length(max = 253))]
+    pub procedure: Option<String>,
+    /// Gives each host back, once it passes its checks.
+    #[serde(default)]
+    pub released: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -255,6 +287,13 @@ impl Choice {
             Self::Rollback => "rollback",
             Self::Approve => "approve",
         }
+    }
+}
+
+impl RollingOperationSpec {
+    /// A hold needs none.
+    pub fn procedure_name(&self) -> Option<&str> {
+        self.hold.as_ref().map_or(Some(&self.procedure), |hold| hold.procedure.as_deref())
     }
 }
 

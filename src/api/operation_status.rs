@@ -65,6 +65,9 @@ pub struct PlanSummary {
     pub ramp: Vec<usize>,
     /// What a dry run found: whether the first batch could go now.
     pub verdict: Option<String>,
+    /// The same, as a yes or a no.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub could_go: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -202,6 +205,9 @@ pub struct Cursor {
     pub soak_since: Option<Time>,
     /// Since when it has been cancelled, and unable to reach its hosts for want of a valid object.
     pub stranded_since: Option<Time>,
+    /// Since when it has had nothing left to do but sign out of the hosts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub leaving_since: Option<Time>,
     /// How far the start has come.
     pub opening: Opening,
     /// How many hosts the last sweep found not to have joined.

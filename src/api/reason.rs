@@ -58,6 +58,7 @@ pub enum WaitReason {
     Dependency,
     HeldHosts,
     RunningOperation,
+    OtherFleet,
     // Behind a person.
     Suspended,
     Approval,
@@ -65,6 +66,7 @@ pub enum WaitReason {
     BudgetExceeded,
     GateFailed,
     HeldByOperation,
+    Held,
     MissingObject,
     // Blocked until an object is mended.
     InvalidSpec,

@@ -10,8 +10,8 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-use super::Failure;
 use super::store::{self, Connection, Objects, Replica};
+use super::{Failure, fleet_lock};
 use crate::clock::SystemClock;
 use crate::controller::metrics::{self, Metrics};
 use crate::controller::{self, Seams};
@@ -32,6 +32,9 @@ pub struct Args {
     /// Serve /metrics, /healthz and /readyz here, as in 0.0.0.0:8080 [default: nowhere]
     #[arg(long, value_name = "ADDR")]
     listen: Option<SocketAddr>,
+    /// Serve the FleetLock protocol here, for hosts that reboot themselves [default: nowhere]
+    #[arg(long, value_name = "ADDR")]
+    fleet_lock: Option<SocketAddr>,
     /// Act only while holding a Lease, so that replicas do not repeat each other's work
     #[arg(long, value_name = "BOOL", default_value_t = true, action = clap::ArgAction::Set)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -70,19 +73,26 @@ pub fn run(args: Args) -> Result<(), Failure> {
 
 async fn serve(args: Args) -> Result<(), Failure> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let Objects { store, namespace: own, .. } = store::open(&args.connection, None).await?;
+    let objects = store::open(&args.connection, None).await?;
+    let Objects { store, namespace: own, .. } = objects.clone();
     let (ready, metrics) = (Arc::new(AtomicBool::new(false)), Arc::new(Metrics::default()));
     if let Some(address) = args.listen {
-        let listener = TcpListener::bind(address)
-            .await
-            .map_err(|error| format!("cannot listen on {address}: {error}"))?;
-        tokio::spawn(axum::serve(listener, endpoints(ready.clone(), metrics.clone())).into_future());
+        tokio::spawn(
+            axum::serve(listen(address).await?, endpoints(ready.clone(), metrics.clone())).into_future(),
+        );
     }
 
     let mut namespaces = if args.namespace.is_empty() { vec![own] } else { args.namespace };
     namespaces.sort();
     namespaces.dedup();
     let namespaces = (!args.all_namespaces).then_some(namespaces);
+    if let Some(address) = args.fleet_lock {
+        let only =
+            namespaces.as_ref().filter(|names| names.len() == 1).map(|names| objects.within(&names[0]));
+        let server = fleet_lock::Server { objects: only.unwrap_or(objects), namespaces: namespaces.clone() };
+        let service = fleet_lock::endpoints(server).into_make_service_with_connect_info::<SocketAddr>();
+        tokio::spawn(axum::serve(listen(address).await?, service).into_future());
+    }
     let served = namespaces.as_ref().map_or_else(|| "*".into(), |names| names.join(","));
     let instance = instance_name();
     // Controllers that serve different namespaces are not each other's replicas.
@@ -121,6 +131,10 @@ async fn serve(args: Args) -> Result<(), Failure> {
         election.resign().await;
     }
     Ok(())
+}
+
+async fn listen(address: SocketAddr) -> Result<TcpListener, String> {
+    TcpListener::bind(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))
 }
 
 /// Ready means that it knows every object, or stands by behind a leader.

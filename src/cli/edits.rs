@@ -10,7 +10,7 @@ use super::{Failure, output};
 use crate::api::{
     FrozenPlan, HostFleet, Lifecycle, OperationRecord, Procedure, RollingOperation, TargetGroup, entries_of,
 };
-use crate::plan::{Inventory, config_map_entry};
+use crate::plan::{Inventory, config_map_entry, procedure_for};
 
 /// The objects whose edits `refreshPlan` would take up. A changed Secret is not among them: its step refuses to run.
 pub async fn since_plan(operation: &RollingOperation, objects: &Objects) -> Result<Vec<String>, Failure> {
@@ -20,8 +20,11 @@ pub async fn since_plan(operation: &RollingOperation, objects: &Objects) -> Resu
         return Ok(Vec::new());
     };
     let (spec, mut edited) = (&operation.spec, Vec::new());
-    if objects.find::<Procedure>(&spec.procedure).await?.is_some_and(|now| now.spec != plan.procedure) {
-        edited.push(format!("Procedure {:?}", spec.procedure));
+    if let Some(name) = spec.procedure_name()
+        && let Some(now) = objects.find::<Procedure>(name).await?
+        && procedure_for(spec, Some(&now.spec)).as_ref() != Ok(&plan.procedure)
+    {
+        edited.push(format!("Procedure {name:?}"));
     }
     if objects.find::<HostFleet>(&spec.fleet).await?.is_some_and(|fleet| has_other_vars(&fleet, &plan)) {
         edited.push(format!("the vars of HostFleet {:?}", spec.fleet));

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use k8s_openapi::api::core::v1 as core;
 
 use super::Failure;
@@ -11,7 +12,7 @@ use crate::clock::SystemClock;
 use crate::engine::{Coverage, Sweep, SweepTask};
 use crate::host::Network;
 use crate::host::nodes::Node;
-use crate::plan::{Fleet, NodeEntry, Roster, SecretNeed};
+use crate::plan::{Fleet, Inventory, MAX_HOSTS, NodeEntry, Roster, SecretNeed, expand};
 use crate::probe::sweep;
 use crate::reach::{Reach, Secrets};
 
@@ -23,6 +24,22 @@ pub fn validated(object: &HostFleet, nodes: &[NodeEntry]) -> Result<Arc<Fleet>, 
 pub async fn fetch(objects: &Objects, name: &str) -> Result<Arc<Fleet>, Failure> {
     let object = objects.get::<HostFleet>(name).await?;
     validated(&object, &nodes(objects, &object).await?)
+}
+
+/// The hosts that these names and ranges stand for. Listing Nodes takes a right that few have, so a fleet with
+/// Nodes is taken on trust.
+pub async fn fetch_names(
+    objects: &Objects,
+    fleet: &str,
+    patterns: &[String],
+) -> Result<Vec<String>, Failure> {
+    let spec = objects.get::<HostFleet>(fleet).await?.spec;
+    if spec.nodes.is_some() {
+        return Ok(patterns.iter().map(|pattern| expand(pattern, MAX_HOSTS)).flatten_ok().try_collect()?);
+    }
+    let inventory =
+        Inventory::new(&spec, &[]).map_err(|why| format!("HostFleet {fleet:?} is invalid: {why}"))?;
+    Ok(inventory.resolve(patterns)?.into_iter().map(|host| host.name.clone()).collect())
 }
 
 /// The store is asked only for a fleet that has Nodes. One from a file lacks the status, which the stored one lends.

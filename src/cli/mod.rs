@@ -1,20 +1,25 @@
 //! The command line: one file or folder a command, and below them what they share.
 
+mod can_take;
 mod check;
 mod controller;
 mod crds;
 mod decide;
+mod fleet_lock;
+mod hold;
 mod import;
 mod keyscan;
 mod log;
 mod plan;
 mod release;
+mod retire;
 mod run;
 mod status;
 mod steer;
 mod watch;
 
 mod edits;
+mod hand_over;
 mod history;
 mod live_fleet;
 mod manifest;
@@ -87,7 +92,13 @@ enum Command {
     Unsuspend(steer::Args),
     /// End an operation; this cannot be taken back
     Cancel(steer::CancelArgs),
-    /// End the hold on an abandoned host, once it is healthy
+    /// Take hosts within the budgets: until `release`, or for the length of a command
+    Hold(hold::Args),
+    /// Say whether these hosts could be taken now
+    CanTake(can_take::Args),
+    /// Take a dead host out of the count
+    Retire(retire::Args),
+    /// Give back a host that is held, abandoned or retired
     Release(release::Args),
     /// Try SSH, sudo, the journal and every check on every host of a fleet
     Check(check::Args),
@@ -149,6 +160,9 @@ fn dispatch(command: Command, options: &Options) -> Outcome {
         Command::Suspend(args) => block_on(steer::run(Steer::Suspend, args, options)),
         Command::Unsuspend(args) => block_on(steer::run(Steer::Unsuspend, args, options)),
         Command::Cancel(args) => block_on(steer::cancel(args, options)),
+        Command::Hold(args) => block_on(hold::run(args, options)),
+        Command::CanTake(args) => block_on(can_take::run(args, options)),
+        Command::Retire(args) => block_on(retire::run(args, options)),
         Command::Release(args) => block_on(release::run(args, options)),
         Command::Check(args) => block_on(check::run(args, options)),
         Command::Import(args) => import::run(&args, options),

@@ -3,17 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::Context;
 use super::store::{Key, Kind, Object, StoreError, Stored};
 use super::worker::{Memory, Next};
-use crate::api::{Duration, Hold, HoldState, HostFleet, Lifecycle, RollingOperation};
-use crate::engine::awaits_a_person;
+use super::{Context, boards};
+use crate::api::{Duration, FleetStatus, Hold, HoldState, HostFleet, Lifecycle, RollingOperation, Work};
 use crate::engine::fleet::{FleetInputs, Plans, decide_fleet, release_for};
-use crate::plan::{Fleet, Plan, procedure_secrets};
+use crate::engine::{ASK_FOR_SECRET, Agenda, Task, awaits_a_person, awaits_others, wants_hosts};
+use crate::plan::{Fleet, Plan, Usage, procedure_secrets};
 use crate::reach::Secrets;
 
 /// Namespaces are not watched, so a fleet that holds up its own deletion asks about its namespace this often.
 const ASK_AGAIN: Duration = Duration::seconds(5);
+const ASK_FOR_IDLE: Duration = Duration::seconds(30);
 const COUNT_NODES_EVERY: Duration = Duration::seconds(60);
 
 pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Stored<Next> {
@@ -42,7 +43,9 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Stored<N
         readable = context.read_secrets(&key.namespace, &needs, &mut secrets).await?;
     }
 
-    let (status, agenda) = decide_fleet(&FleetInputs {
+    let wanting = users.iter().filter(|user| wants_hosts(user) && !object.is_deleting());
+    let oldest = wanting.filter_map(|user| Some((user.state().started_at?, user.name()))).min();
+    let (status, mut agenda) = decide_fleet(&FleetInputs {
         object: &object,
         fleet: fleet.as_deref().map_err(String::as_str),
         unavailable_nodes: context.unavailable_nodes(&object),
@@ -50,22 +53,50 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Stored<N
         gone: &gone,
         plans: &plans,
         is_swept,
+        wanted_by: oldest.map(|(since, name)| Work { operation: name.into(), since }),
+        awaits_others: users.iter().any(|user| awaits_others(user)),
         observations: &memory.tasks.observations(),
         now: context.clock.now(),
     });
 
     let is_unchanged = object.status.as_ref() == Some(&status);
+    let mut stored = object.clone();
     if !is_unchanged {
-        context.remember(Object::Fleet(context.store.write_fleet_status(&object, status).await?));
+        stored = context.store.write_fleet_status(&object, status).await?;
+        context.remember(Object::Fleet(stored.clone()));
     }
-    context.announce(Kind::Fleet, &object.metadata, agenda.events);
+    context.announce(Kind::Fleet, &object.metadata, std::mem::take(&mut agenda.events));
+    let mut can_visit = false;
+    if let Ok(fleet) = &fleet {
+        let to_tell = boards::hosts_to_tell(&object, &stored, false);
+        let has_visits = boards::new_visits(&mut agenda).next().is_some() || !to_tell.is_empty();
+        let login =
+            fleet.secrets.iter().filter(|need| has_visits && need.usage == Usage::Ssh).cloned().collect();
+        can_visit = context.read_secrets(&key.namespace, &login, &mut secrets).await?.is_ok();
+        if can_visit {
+            context.add_served_fleets(&object, fleet, &mut agenda).await?;
+            boards::tell(context.reach(fleet.clone(), secrets.clone()), &stored, to_tell);
+        } else {
+            put_off_visits(context, in_use, &mut agenda);
+        }
+    }
     memory.tasks.follow(agenda.tasks, context, fleet.ok().map(|fleet| context.reach(fleet, secrets)));
+    // It stays until the hosts know that it is through, if they can be told.
+    let is_signed_in = |status: &FleetStatus| status.sharing.sign_in.is_some() || status.sharing.is_telling();
+    let in_use =
+        in_use && !object.is_deleting() || (can_visit && stored.status.as_ref().is_some_and(is_signed_in));
 
     let ask_again = if is_unchanged { protect(context, key, &object, in_use).await? } else { false };
     let pauses = [ask_again.then_some(ASK_AGAIN), object.spec.nodes.as_ref().map(|_| COUNT_NODES_EVERY)];
     let wake_at =
         pauses.into_iter().flatten().map(|pause| context.clock.now() + pause).chain(agenda.wake_at).min();
     Ok(if wake_at.is_none() && memory.tasks.is_empty() { Next::Done } else { wake_at.into() })
+}
+
+/// Secrets are not watched, and an idle fleet may lack its own for ever.
+fn put_off_visits(context: &Context, in_use: bool, agenda: &mut Agenda) {
+    agenda.tasks.retain(|_, start| !start.as_ref().is_some_and(|start| matches!(start.task, Task::Visit(_))));
+    agenda.wake(context.clock.now() + if in_use { ASK_FOR_SECRET } else { ASK_FOR_IDLE });
 }
 
 /// A hold ends when its host has left the fleet, which an old list of Nodes cannot show.
@@ -133,7 +164,8 @@ async fn protect(context: &Context, key: &Key, fleet: &HostFleet, in_use: bool) 
         // Abandoned holds wait for a person, which must not keep a whole namespace from going.
         let has_active = holds(fleet).any(|hold| hold.state == HoldState::Active);
         fleet.is_protected()
-            && (has_active || (has_holds && !context.store.is_terminating(&key.namespace).await?))
+            && (has_active
+                || ((has_holds || in_use) && !context.store.is_terminating(&key.namespace).await?))
     } else {
         has_holds || in_use
     };

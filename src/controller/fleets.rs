@@ -133,6 +133,13 @@ impl Context {
         drop(self.wakes.send(key));
     }
 
+    /// What `validated` has found for this version, which may be long in coming.
+    pub fn validated_already(&self, object: &HostFleet) -> Option<Validated> {
+        let fleets = lock(&self.fleets);
+        let known = fleets.get(&Key::of(Kind::Fleet, &object.metadata))?;
+        (known.version == version_of(object)).then(|| known.fleet.clone())
+    }
+
     pub fn last_validated(&self, key: &Key) -> Option<Arc<Fleet>> {
         lock(&self.fleets).get(key)?.fleet.clone().ok()
     }

@@ -1,6 +1,7 @@
 //! Watching objects, running a pass over each that needs one, and carrying out what the engine decides.
 
 mod access;
+mod boards;
 mod cache;
 mod context;
 #[cfg(test)]

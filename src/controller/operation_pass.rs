@@ -8,13 +8,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::Context;
 use super::fleets::LIST_NODES_EVERY;
 use super::last_draft::LastDraft;
-use super::step_secrets;
 use super::store::{Key, Kind, Object, StoreError, Stored};
 use super::worker::{Memory, Next};
+use super::{boards, step_secrets};
 use crate::action::retire_journals;
 use crate::api::{HoldState, HostFleet, Lifecycle, ProcedureSpec, RollingOperation, Strings};
 use crate::engine::{ASK_FOR_SECRET, Decided, Inputs, decide};
-use crate::plan::{Draft, Fleet, Plan, Problem, SecretNeed, config_map_entry, procedure_secrets};
+use crate::plan::{
+    Draft, Fleet, Plan, Problem, SecretNeed, config_map_entry, procedure_for, procedure_secrets,
+};
 use crate::reach::Secrets;
 
 pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Stored<Next> {
@@ -42,7 +44,7 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Stored<N
     {
         return Ok(Next::At(now));
     }
-    let Decided { status, ledger, agenda } = decide(&Inputs {
+    let Decided { status, ledger, mut agenda } = decide(&Inputs {
         operation: &operation,
         fleet_object: fleet_object.as_deref(),
         basis: basis.as_ref().map(|(fleet, plan)| (&**fleet, &**plan)).map_err(Clone::clone),
@@ -59,19 +61,28 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Stored<N
     if !is_unchanged {
         context.remember(Object::Operation(context.store.write_operation_status(&operation, status).await?));
     }
-    context.announce(Kind::Operation, &operation.metadata, agenda.events);
+    context.announce(Kind::Operation, &operation.metadata, std::mem::take(&mut agenda.events));
     ended.iter().for_each(|step| context.account_for(key, step, now - step.started_at));
     memory.secrets = secrets.sharing_with(&memory.secrets);
-    if let (Ok((fleet, _)), Some((sites, retirement))) = (&basis, agenda.retirement) {
+    if let (Ok((fleet, _)), Some((sites, retirement))) = (&basis, agenda.retirement.take()) {
         let reach = context.reach(fleet.clone(), memory.secrets.clone());
         tokio::spawn(async move { retire_journals(&reach, &sites, &retirement).await });
     }
-    let reach = basis.ok().map(|(fleet, _)| context.reach(fleet, memory.secrets.clone()));
+    if let (Ok((fleet, _)), Some(object)) = (&basis, &fleet_object) {
+        context.add_served_fleets(object, fleet, &mut agenda).await?;
+    }
+    let reach = basis.iter().map(|(fleet, _)| context.reach(fleet.clone(), memory.secrets.clone())).next();
     reach.iter().for_each(|reach| reach.connect_ahead(&agenda.needed_soon));
     memory.tasks.follow(agenda.tasks, context, reach);
 
     if let (Some(fleet), Some(ledger)) = (&fleet_object, ledger) {
-        context.remember(Object::Fleet(context.store.write_fleet_status(fleet, ledger).await?));
+        let written = context.store.write_fleet_status(fleet, ledger).await?;
+        context.remember(Object::Fleet(written.clone()));
+        if let Ok((valid, plan)) = basis {
+            // Where a journal is opened, the hold is posted with that.
+            let hosts = boards::hosts_to_tell(fleet, &written, !plan.runs_on_hosts());
+            boards::tell(context.reach(valid, memory.secrets.clone()), &written, hosts);
+        }
     } else if is_unchanged {
         protect(context, &operation, fleet_object.as_deref()).await?;
     }
@@ -167,17 +178,20 @@ impl Reading<'_> {
     /// A plan from the objects as they are now: the first, or one to replace `old`. A Procedure that was applied
     /// together with the operation must be the one that is frozen, so it is read live.
     async fn draft(&mut self, fleet: &Arc<Fleet>, old: Option<&Plan>) -> Read<Arc<Plan>> {
-        let (operation, name) = (self.operation, &self.operation.spec.procedure);
-        let procedure = self.context.store.procedure(&self.key.beside(Kind::Procedure, name)).await?;
-        let procedure = valid!(procedure.ok_or_else(|| Problem::missing("Procedure", name)));
+        let (operation, mut named) = (self.operation, None);
+        if let Some(name) = operation.spec.procedure_name() {
+            let found = self.context.store.procedure(&self.key.beside(Kind::Procedure, name)).await?;
+            named = Some(valid!(found.ok_or_else(|| Problem::missing("Procedure", name))));
+        }
+        let procedure = valid!(procedure_for(&operation.spec, named.as_ref().map(|named| &named.spec)));
         let draft = Draft {
             operation: operation.name(),
             operation_id: operation.operation_id(),
             spec: &operation.spec,
             fleet,
-            procedure: &procedure.spec,
-            secret_versions: valid!(self.read_step_secrets(&procedure.spec).await?),
-            config_maps: valid!(self.read_config_maps(&procedure.spec).await?),
+            procedure: &procedure,
+            secret_versions: valid!(self.read_step_secrets(&procedure).await?),
+            config_maps: valid!(self.read_config_maps(&procedure).await?),
         };
         let plan = match old {
             Some(old) => draft.refresh(old).map(Arc::new),

@@ -89,6 +89,7 @@ async fn perform(task: &Task, store: &dyn Store, reach: Option<&Reach>) -> Optio
             Observation::Recorded(store.create_record(record).await.map_err(|error| error.to_string()))
         }
         Task::Sweep(sweep) => Observation::Sweep(Arc::new(probe::sweep(reach?, sweep).await)),
+        Task::Visit(visit) => Observation::Visited(Arc::new(action::visit(reach?, visit).await)),
         Task::ReadMarks(marks) => Observation::Marks(Arc::new(probe::read_marks(reach?, marks).await)),
         Task::Open(open) => Observation::Host(action::open_journal(reach?, open).await),
         Task::Locate(locate) => Observation::Host(action::locate(reach?, locate).await),

@@ -3,7 +3,7 @@
 use super::cache::{Cache, Transition};
 use super::store::{Key, Kind, Object};
 use crate::api::{HoldState, Lifecycle, RollingOperation};
-use crate::engine::{awaits_a_person, standing};
+use crate::engine::{awaits_a_person, awaits_others, standing, wants_hosts};
 
 pub fn affected(cache: &Cache, Transition(old, new): &Transition) -> Vec<Key> {
     let Some(object) = new.as_ref().or(old.as_ref()) else { return Vec::new() };
@@ -14,7 +14,7 @@ pub fn affected(cache: &Cache, Transition(old, new): &Transition) -> Vec<Key> {
         operations.map(|other| key.beside(Kind::Operation, other.name())).collect::<Vec<_>>()
     };
     let mut keys = match object {
-        Object::Procedure(_) => return unfinished(&|operation| operation.spec.procedure == key.name),
+        Object::Procedure(_) => return unfinished(&|it| it.spec.procedure_name() == Some(&key.name)),
         Object::Record(_) => Vec::new(),
         Object::Fleet(_) => {
             // A finished operation can still be left a hold by a second controller, and clears that up itself.
@@ -41,7 +41,7 @@ pub fn affected(cache: &Cache, Transition(old, new): &Transition) -> Vec<Key> {
                     operation.id().to_owned(),
                     status.started_at,
                     status.finished_at,
-                    awaits_a_person(operation),
+                    [awaits_a_person, wants_hosts, awaits_others].map(|is_so| is_so(operation)),
                     status.plan.as_ref().map(|plan| plan.hash.clone()),
                 )
             };

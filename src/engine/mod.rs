@@ -34,11 +34,11 @@ use std::sync::Arc;
 
 use self::admission::Reserved;
 pub use self::admission::{awaits_a_person, standing};
-use self::context::Context;
+use self::context::{Context, Elsewhere};
 use self::host::Turn;
 use self::ledger::{Holds, Ledger};
-pub use self::operation::OperationState;
-pub use self::reason::OBJECTION;
+pub use self::operation::{OperationState, awaits_others, wants_hosts};
+pub use self::reason::{OBJECTION, UNHEALTHY};
 use self::status::Output;
 pub use self::step::journal_of_host;
 pub use self::task::*;
@@ -80,10 +80,11 @@ pub fn decide(inputs: &Inputs) -> Decided {
         (OperationState::Ended, _) => {}
         (_, Err(problem)) => operation::without_plan(problem, &holds, &mut turns, &mut ledger, &mut out),
         (OperationState::Pending, Ok(basis)) => {
-            operation::start(&Context::new(inputs, *basis, &holds), &ledger, &mut out)
+            operation::start(Context::new(inputs, *basis, &holds), &ledger, &mut out)
         }
         (_, Ok(basis)) => {
             let mut cx = Context::new(inputs, *basis, &holds);
+            out.has_yet_to_sign_out = operation::has_yet_to_sign_out(&cx);
             reserved = go_on(&mut cx, &mut turns, &mut ledger, &mut out);
             operation::retire_journals(&cx, &mut out);
         }
@@ -145,7 +146,7 @@ fn run_before_or_after(cx: &mut Context, turns: &mut Vec<Turn>, ledger: &mut Led
 }
 
 fn run_due_steps(cx: &Context, turns: &mut [Turn], ledger: &mut Ledger, out: &mut Output) {
-    host::open_journals(cx, turns, out);
+    host::open_journals(cx, turns, ledger, out);
     host::refuse_unrunnable_steps(cx, turns, out);
     admission::take_second_look(cx, turns, ledger, out);
     host::confirm_drains(cx, turns, out);

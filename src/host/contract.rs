@@ -1,5 +1,6 @@
 //! What every `Transport` must show of the journal, whether its hosts are real or simulated.
 
+pub mod board;
 pub mod marks;
 pub mod subjects;
 
@@ -56,6 +57,10 @@ macro_rules! contract_tests {
             the_newest_notes_count_however_late_the_others_come
             notes_of_an_old_epoch_are_refused
             one_bootstrap_wins_and_marks_outlast_epochs
+        );
+        $crate::host::contract::tests_of!($crate::host::contract::board, $attributes $fixture;
+            the_newest_posting_counts_however_late_the_others_come
+            of_any_two_that_post_at_once_one_sees_the_other
         );
         $crate::host::contract::tests_of!($crate::host::contract::subjects, $attributes $fixture;
             only_the_journals_of_what_is_over_are_retired

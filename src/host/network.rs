@@ -8,7 +8,7 @@ use super::http::Http;
 use super::ssh::Ssh;
 use super::transport::*;
 use super::{runner, tcp};
-use crate::plan::{MarksRequest, Retirement};
+use crate::plan::{Board, MarksRequest, Posted, Retirement};
 
 /// Holds the pooled connections, so a process needs only one.
 #[derive(Default)]
@@ -37,6 +37,10 @@ impl Transport for Network {
 
     async fn marks(&self, machine: &Machine, request: &MarksRequest) -> Result<Marked, HostError> {
         runner::marks(&self.ssh, machine, request).await
+    }
+
+    async fn board(&self, machine: &Machine, entries: &[Posted]) -> Result<Board, HostError> {
+        self.ssh.in_passing(machine, runner::board(&self.ssh, machine, entries)).await
     }
 
     async fn retire(&self, machine: &Machine, retirement: &Retirement) -> Result<(), HostError> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::api::UnitAction;
-use crate::plan::{FileSpec, Fleet, MarksRequest, Retirement};
+use crate::plan::{Board, FileSpec, Fleet, MarksRequest, Posted, Retirement};
 
 /// The journal keeps this much of the end of a step's stdout, and as much of its stderr.
 pub const MAX_STEP_OUTPUT: usize = 64 * 1024;
@@ -33,6 +33,9 @@ pub trait Transport: Send + Sync {
 
     /// Makes the request's writes, and then reads the marks. Safe to repeat, however late.
     async fn marks(&self, machine: &Machine, request: &MarksRequest) -> Result<Marked, HostError>;
+
+    /// Posts these entries on the machine's board, and then reads it. Safe to repeat, however late.
+    async fn board(&self, machine: &Machine, entries: &[Posted]) -> Result<Board, HostError>;
 
     /// Removes the journals of subjects whose steps are all over. Safe to repeat, however late.
     async fn retire(&self, machine: &Machine, retirement: &Retirement) -> Result<(), HostError>;

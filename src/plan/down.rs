@@ -1,7 +1,7 @@
 use std::fmt;
 
 use super::{Host, NODE_DELETED, head};
-use crate::api::{Hold, HoldState};
+use crate::api::{Hold, HoldState, OtherHold, OtherLedger};
 
 /// A check or gate that did not pass.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +28,8 @@ pub enum Down<'a> {
     Unprobed(&'a Host),
     /// A held host counts even after it has been removed from the fleet.
     Held(Option<&'a Host>, &'a Hold),
+    /// Another fleet holds the machine.
+    Elsewhere(&'a Host, &'a OtherLedger, &'a OtherHold),
     /// A Node short of `expectedCount`. Nothing else is known of it, so any selector may have picked it.
     Missing,
 }
@@ -37,6 +39,7 @@ impl<'a> Down<'a> {
         match *self {
             Self::OutOfService(host) | Self::Failing(host, ..) | Self::Unprobed(host) => &host.name,
             Self::Held(_, hold) => &hold.host,
+            Self::Elsewhere(host, ..) => &host.name,
             Self::Missing => "a Node",
         }
     }
@@ -45,6 +48,7 @@ impl<'a> Down<'a> {
         match *self {
             Self::OutOfService(host) | Self::Failing(host, ..) | Self::Unprobed(host) => Some(host),
             Self::Held(host, _) => host,
+            Self::Elsewhere(host, ..) => Some(host),
             Self::Missing => None,
         }
     }
@@ -57,6 +61,11 @@ impl<'a> Down<'a> {
     pub fn error(&self) -> Option<String> {
         let Self::Failing(host, [failure, ..], _) = self else { return None };
         Some(format!("{}: {}", host.name, head(&failure.message, 200)))
+    }
+
+    /// Whether it is in the hands of a person or another fleet, who will give it back in their own time.
+    pub fn is_lent(&self) -> bool {
+        matches!(self, Self::Elsewhere(..)) || self.hold().is_some_and(|hold| hold.reason.is_some())
     }
 
     pub fn active_hold(&self) -> Option<&'a Hold> {
@@ -81,6 +90,13 @@ impl fmt::Display for Down<'_> {
             }
             Self::Missing => write!(f, "{name} is missing from nodes.expectedCount"),
             Self::Unprobed(_) => write!(f, "{name} has not been probed since its last hold"),
+            Self::Elsewhere(_, other, OtherHold { owner, reason, .. }) => {
+                write!(f, "{name} is held by {} of HostFleet {}", owner.operation, other.fleet)?;
+                reason.iter().try_for_each(|reason| write!(f, " ({reason})"))
+            }
+            Self::Held(_, Hold { owner, reason: Some(reason), .. }) => {
+                write!(f, "{name} is held by {} ({reason})", owner.operation)
+            }
             Self::Held(_, hold) => match hold.state {
                 HoldState::Active => write!(f, "{name} is held by {}", hold.owner.operation),
                 HoldState::Abandoned => write!(f, "{name} was abandoned by {}", hold.owner.operation),

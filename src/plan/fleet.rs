@@ -30,6 +30,8 @@ pub struct Fleet {
     pub id: String,
     /// Differs whenever the spec or its Nodes do, so that no sweep outlives the inventory that it was about.
     pub generation: i64,
+    /// A digest of the hosts in their order, and of how each is reached.
+    pub machines: String,
     /// Without `hosts`, which are in `inventory`, and `vars`.
     pub spec: HostFleetSpec,
     pub inventory: Inventory,
@@ -59,7 +61,10 @@ impl Fleet {
             return Err("sweepInterval must be at least 1s".into());
         }
         let limits = limits(&spec, &inventory, &Unjoined::new())?;
+        let places = inventory.hosts().iter().map(|it| (&it.name, &it.endpoint, it.out_of_service.is_some()));
+        let machines = serde_json::to_vec(&(Vec::from_iter(places), &spec.ssh)).unwrap_or_default();
         let fleet = Self {
+            machines: super::digest(&machines, 16),
             id: format!("{}/{}", object.metadata.namespace.as_deref().unwrap_or_default(), object.name()),
             generation: object.generation().wrapping_add_unsigned(fingerprint),
             nodes,
@@ -91,6 +96,13 @@ impl Fleet {
 
     pub fn out_of_service(&self) -> impl Iterator<Item = Down<'_>> {
         self.inventory.hosts().iter().filter(|host| host.out_of_service.is_some()).map(Down::OutOfService)
+    }
+
+    /// Whether any budget counts the host.
+    pub fn has_budget_for(&self, host: &Host) -> bool {
+        let mut live = self.spec.budgets.iter().filter(|budget| budget.replica_sets_from.is_some());
+        self.limits.iter().any(|limit| limit.covers(host))
+            || live.any(|it| selects(&it.selector, &host.labels))
     }
 
     pub fn limits_without(&self, unjoined: &Unjoined) -> Cow<'_, [Limit]> {

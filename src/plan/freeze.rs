@@ -59,7 +59,8 @@ impl Draft<'_> {
     }
 
     fn freeze_for(&self, targets: &[&Host]) -> Result<Plan, String> {
-        let pace = Pace::new(self.spec, targets.len(), self.fleet.serving_count);
+        let pace = Pace::new(self.spec, self.fleet, targets.len(), self.fleet.serving_count);
+        self.vet_hold(targets, &pace)?;
         pace.vet(self.spec, self.fleet)?;
         procedure::vet(self.procedure, self.fleet)?;
         let mut frozen = FrozenPlan {

@@ -6,7 +6,7 @@ use super::destination::{Destination, vet_address, vet_name};
 use super::mention::{Mention, mentions};
 use super::overlay::Overlays;
 use super::range::expand;
-use crate::api::{Endpoint, HostFleetSpec, Strings, default_ssh_port, default_user};
+use crate::api::{Endpoint, HostFleetSpec, IndexSet, Strings, default_ssh_port, default_user};
 
 pub const MAX_HOSTS: usize = 10_000;
 
@@ -51,6 +51,12 @@ impl Inventory {
                 return Err(format!("{name:?} takes the number of hosts past the limit of {MAX_HOSTS}"));
             }
         }
+        for (name, reason) in &spec.retired {
+            // One that has since left the fleet must not make it invalid.
+            if let Some(position) = inventory.positions.get(name) {
+                inventory.hosts[*position].out_of_service = Some(reason.clone());
+            }
+        }
         inventory.validate()?;
         let (auxiliaries, hosts): (Vec<_>, Vec<_>) =
             inventory.hosts.into_iter().partition(|host| auxiliary.get(&host.name) == Some(&true));
@@ -77,6 +83,10 @@ impl Inventory {
         &self.hosts
     }
 
+    pub fn at(&self, positions: &IndexSet) -> impl Iterator<Item = &Host> {
+        positions.iter().filter_map(|position| self.hosts.get(position))
+    }
+
     pub fn get(&self, name: &str) -> Option<&Host> {
         self.positions.get(name).map(|position| &self.hosts[*position])
     }
@@ -101,7 +111,7 @@ impl Inventory {
     }
 
     /// A host may be named as its entry names it, with its user or port.
-    fn position(&self, name: &str) -> Option<usize> {
+    pub fn position(&self, name: &str) -> Option<usize> {
         self.positions.get(name).copied().or_else(|| {
             let named = Destination::parse(name).ok()?;
             let position = *self.positions.get(&named.host)?;
@@ -140,6 +150,12 @@ pub fn machine_of(endpoint: &Endpoint) -> (String, u16) {
         Err(_) => endpoint.address.trim_end_matches('.').to_ascii_lowercase(),
     };
     (address, endpoint.port)
+}
+
+/// Names an address and port on the hosts, so it must never change.
+pub fn place_of(endpoint: &Endpoint) -> String {
+    let (address, port) = machine_of(endpoint);
+    super::digest(format!("{address} {port}").as_bytes(), 16)
 }
 
 impl Host {

@@ -16,7 +16,14 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub fn new(spec: &RollingOperationSpec, targets: usize, counted: usize) -> Self {
+    pub fn new(spec: &RollingOperationSpec, fleet: &Fleet, targets: usize, counted: usize) -> Self {
+        if spec.hold.is_some() {
+            // The budgets alone limit a hold, but a host that none of them counts goes alone.
+            let is_budgeted = fleet.targets(spec).iter().flatten().all(|host| fleet.has_budget_for(host));
+            let max_unavailable = if is_budgeted { counted.max(targets) } else { 1 };
+            let (ramp, strategy) = (Vec::new(), Strategy::HostPinned);
+            return Self { batch_size: targets, max_unavailable, max_failures: 0, ramp, strategy };
+        }
         Self {
             batch_size: spec.batch_size.at_least_one_of(targets),
             max_unavailable: spec.max_unavailable.at_least_one_of(counted),
@@ -29,6 +36,11 @@ impl Pace {
     /// The size of the batch after `begun` others.
     pub fn size_after(&self, begun: usize) -> usize {
         self.ramp.get(begun).copied().unwrap_or(self.batch_size)
+    }
+
+    /// Whether the hosts of a batch take each step together.
+    pub fn is_in_step(spec: &RollingOperationSpec) -> bool {
+        spec.strategy == Strategy::Linear && spec.hold.is_none()
     }
 
     /// Whether batch `number`, from 1, is the last one of `HostPinned`, whose slots are refilled.

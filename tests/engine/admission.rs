@@ -27,7 +27,10 @@ fn a_batch_is_held_only_if_every_limit_has_room() {
         (GATE, "", "calm", "Blocked halt GateFailed", ""),
     ] {
         let mut scene = Scene::started(fleet, "", spec);
-        scene.swept(failing).pass();
+        // A sweep that blocks is stored in the fleet's status a pass earlier.
+        if scene.swept(failing).pass().holds().is_empty() {
+            scene.pass();
+        }
         assert_eq!([scene.phase(), scene.holds()], [phase, holds], "{fleet} {spec} {failing}");
     }
 }

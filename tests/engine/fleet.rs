@@ -19,6 +19,8 @@ fn pass(scene: &mut Scene, gone: &[&str]) {
         gone: &BTreeSet::from_iter(gone.iter().map(|uid| uid.to_string())),
         plans: &[("op".into(), (scene.plan.clone(), "op".into()))].into(),
         is_swept: false,
+        wanted_by: None,
+        awaits_others: false,
         observations: &scene.seen,
         now: scene.now,
     });
@@ -118,7 +120,9 @@ fn a_step_that_an_earlier_version_sent_for_a_release_is_attached_to_and_gets_its
         "host: h1, state: Abandoned, stoppedAt: {{phase: resume, name: resume}}, release: {release}"
     ));
     pass(&mut scene, &[]);
-    let [(_, Task::Step(step))] = scene.started_tasks()[..] else { panic!("no step is sent") };
+    let [(_, Task::Visit(_)), (_, Task::Step(step))] = scene.started_tasks()[..] else {
+        panic!("no step is sent")
+    };
     assert_eq!(step.key, "op.resume.resume.1.9e10563dd715");
     assert_eq!(scene.object.status.unwrap().holds[0].release.as_ref().unwrap().since, Some(scene.now));
 }

@@ -9,6 +9,7 @@ mod ledger;
 mod operation;
 mod promises;
 mod scene;
+mod sharing;
 pub mod states;
 mod status;
 mod step;

@@ -12,7 +12,7 @@ use crate::engine::{
     Agenda, Ended, Health, Inputs, Observation, Observations, Reply, Sweep, Task, TaskKey, TaskState, decide,
 };
 use crate::plan::fixtures::{at, yaml};
-use crate::plan::{Ailment, Draft, Failure, Fleet, Plan, Problem};
+use crate::plan::{Ailment, Draft, Failure, Fleet, Plan, Problem, procedure_for};
 
 const FLEET: &str = "{hosts: [{name: 'h[1:4]'}], ssh: {secretRef: {name: ssh}}, \
                      checks: [{name: up, evidence: Probe, tcp: {port: 80}}]}";
@@ -52,14 +52,18 @@ impl Scene {
         let mut object = HostFleet::new("", with(yaml(FLEET), fleet));
         let mut operation = RollingOperation::new("", with(json!({"hosts": ["*"]}), spec));
         (object.metadata, operation.metadata) = (with(metadata("fleet"), ""), with(metadata("op"), ""));
-        object.status = Some(FleetStatus::default());
         let fleet = Fleet::new(&object, &[]).unwrap();
+        // Signed in by another operation, so that this one has no signing out to wait for.
+        let sign_in = "{operation: other, since: '2026-03-02T11:00:00Z', state: Granted, grantedIn: 1}";
+        let sharing = format!("{{signIn: {sign_in}, round: {{machines: '{}'}}}}", fleet.machines);
+        object.status = Some(FleetStatus { sharing: yaml(&sharing), ..FleetStatus::default() });
         let draft = Draft {
             operation: "op",
             operation_id: "op",
             spec: &operation.spec,
             fleet: &fleet,
-            procedure: &with(yaml(&runnable(PROCEDURE)), procedure),
+            procedure: &procedure_for(&operation.spec, Some(&with(yaml(&runnable(PROCEDURE)), procedure)))
+                .unwrap(),
             secret_versions: Strings::new(),
             config_maps: Strings::new(),
         };

@@ -2,12 +2,14 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
+use super::world::machine::Machine;
 use super::world::{Weather, World};
 use super::{Sim, sleep};
 use crate::api::{
     Amount, Choice, Duration, Halt, HaltReason, HoldState, Phase, ReleaseProgress, Site, WaitReason,
 };
 use crate::engine::fleet::release_for;
+use crate::plan::ledger_id;
 
 const ROUNDS: usize = 150;
 /// Longer than any fault lasts, and than any request is late.
@@ -40,7 +42,7 @@ pub async fn calm(sim: &Sim) {
     world.violate("Never silently stuck", what);
 }
 
-async fn stays_quiet(sim: &Sim) {
+pub async fn stays_quiet(sim: &Sim) {
     sim.world().edit_fleet("no routine sweeps", |spec| spec.sweep_interval = None);
     sleep(Duration::seconds(30)).await;
     let activity = |world: &World| (world.api.version, world.probes, world.calls);
@@ -180,7 +182,7 @@ impl World {
         }
     }
 
-    fn loose_end(&self) -> Option<String> {
+    pub fn loose_end(&self) -> Option<String> {
         if let Some(operation) = self.api.operations().find(|operation| !operation.is_finished()) {
             let (name, status) = (&operation.metadata.name, operation.state());
             let waiting = status.waiting.as_ref().map(|waiting| &waiting.message);
@@ -188,6 +190,22 @@ impl World {
         }
         if let Some(hold) = self.api.ledger().holds.first() {
             return Some(format!("a hold is left: {hold:?}"));
+        }
+        let own = ledger_id(&self.api.fleet().unwrap());
+        let has_a_say =
+            |it: &&Machine| it.board.values().any(|entry| entry.ledger == own && !entry.posting.is_empty());
+        let retired = self
+            .api
+            .fleet()
+            .unwrap()
+            .spec
+            .hosts
+            .iter()
+            .map(|it| it.out_of_service.is_some())
+            .collect::<Vec<_>>();
+        let mut serving = self.machines.iter().enumerate().filter(|(at, _)| retired.get(*at) != Some(&true));
+        if let Some((_, machine)) = serving.find(|(_, machine)| has_a_say(machine)) {
+            return Some(format!("{} still has a posting: {:?}", machine.name, machine.board));
         }
         let is_kept = |object: &&ObjectMeta| {
             let is_record = object.owner_references.is_some();

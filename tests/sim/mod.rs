@@ -22,6 +22,7 @@ mod releases;
 mod reporting;
 mod scenario;
 mod seeds;
+mod sharing;
 mod stories;
 mod storm;
 mod vanishing_nodes;
@@ -64,15 +65,22 @@ impl Sim {
 
     /// Starts a controller, which starts again whenever it crashes.
     fn start_controller(&self) {
+        self.start_controller_at(0);
+    }
+
+    fn start_controller_at(&self, site: usize) {
         let (sim, slot) = (self.clone(), self.world().controllers.len());
-        let mut process = Process::new(self);
+        let mut process = Process::at(self, site);
         self.world().controllers.push(process.life.clone());
         tokio::spawn(async move {
             loop {
                 process.live().await;
                 let outage = sim.world().outage();
                 sleep(outage).await;
-                process = Process::new(&sim);
+                if sim.world().referee.as_ref().is_some_and(|referee| referee.lost == Some(site)) {
+                    return;
+                }
+                process = Process::at(&sim, site);
                 sim.world().controllers[slot] = process.life.clone();
             }
         });

@@ -32,6 +32,9 @@ pub fn run_seed(seed: u64, transcribe: bool) -> Sim {
         }));
     });
     let sim = Sim::run(seed, transcribe, async |sim| {
+        if seed % 8 == 7 {
+            return super::sharing::story(sim).await;
+        }
         storm(sim).await;
         calm(sim).await;
     });
@@ -119,6 +122,11 @@ fn must_reach() -> impl Iterator<Item = String> {
     ];
     let events = [
         "a takeover",
+        "a fleet waits for another",
+        "a roll waits for a held host",
+        "a host goes beside another fleet's hold",
+        "a host is handed over",
+        "a hold is inherited",
         "a wait",
         "a reboot",
         "a reboot that does nothing",

@@ -51,9 +51,9 @@ pub async fn storm(sim: &Sim) {
 }
 
 impl World {
-    fn break_something(&mut self, sim: &Sim) {
+    pub fn break_something(&mut self, sim: &Sim) {
         let in_flight: Vec<_> =
-            self.api.ledger().holds.iter().map(|hold| self.machine_named(&hold.host)).collect();
+            self.api.ledger().holds.iter().map(|hold| self.machine_named(&hold.endpoint.address)).collect();
         let at = if !in_flight.is_empty() && self.random.percent(60) {
             self.random.pick(&in_flight)
         } else {
@@ -104,6 +104,7 @@ impl World {
                 self.power_off(at);
                 if fault == "is reimaged" {
                     self.wipe(at);
+                    self.referee.iter_mut().for_each(|referee| referee.has_wiped = true);
                 }
             }
         }

@@ -17,7 +17,8 @@ fn a_dry_run_shows_the_batches_that_clearing_it_then_rolls() {
     let record = site.kubectl.get(&["operationrecord", text(&plan["record"])]).unwrap();
     assert_eq!(record["spec"]["plan"]["batches"], json!([["web1", "web3"], ["web2"]]));
     site.comes_to_rest_at(&[UNTOUCHED; 3]);
-    assert!(site.hosts.iter().all(|host| host.relay().connections() == 0));
+    let postings = site.hosts.iter().flat_map(|host| host.folder().join("var/tmp").read_dir());
+    assert_eq!(postings.flatten().count(), 0);
     site.wait_for_holds(&[]);
 
     roll.set(json!({"dryRun": false}));

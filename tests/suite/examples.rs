@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use rollgate_lab::{Controller, Key, Watch, output_of, workspace};
+use rollgate_lab::{Address, Controller, Key, Watch, output_of, workspace};
 
 use crate::fixture::*;
 
@@ -23,7 +23,9 @@ fn the_api_server_accepts_every_example() {
 fn the_controller_finds_the_web_server_example_valid() {
     let kubectl = cluster().new_namespace().unwrap();
     kubectl.run(&["apply", "-f", workspace().join("examples/web-servers").to_str().unwrap()]).unwrap();
-    // Suspended before there is a controller, so that its hosts are never contacted.
+    // A controller looks at the hosts of a new fleet, so they go behind a jump host of the lab's that is not there.
+    let nowhere = Address::any().unwrap();
+    kubectl.patch("hostfleet/web", &json!({"spec": {"ssh": {"jump": {"address": nowhere.ip()}}}})).unwrap();
     kubectl.patch("rop/deploy-2-4-1", &json!({"spec": {"suspend": true}})).unwrap();
     let key = Key::new().unwrap();
     let ssh = json!({"ssh-privatekey": key.private, "known_hosts": format!("*.example.com {}", key.public)});

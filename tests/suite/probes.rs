@@ -149,5 +149,6 @@ fn a_timeout_bounds_the_login_and_the_verdict_names_the_host_its_error_and_the_w
         roll.exceeds_budget(&["web1 fails check \"the-check\"", "no answer within 1s", "unhealthyTargets"]);
     assert!(!text(&halt["message"]).contains("2 hosts"), "{halt}");
     let time = |value: &Value| text(value).parse::<chrono::DateTime<chrono::Utc>>().unwrap();
-    assert!((time(&halt["since"]) - time(&roll.status()["startedAt"])).num_seconds() < 15);
+    // Signing in takes 15 s to give up on it, and so would each attempt without its timeout.
+    assert!((time(&halt["since"]) - time(&roll.status()["startedAt"])).num_seconds() < 30);
 }

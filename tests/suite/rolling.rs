@@ -75,16 +75,22 @@ fn a_linear_batch_takes_each_step_together() {
 
 #[test]
 fn the_next_batch_is_connected_to_ahead_and_nothing_runs_there() {
-    let site = Site::new(3);
+    let site = Site::new(4);
+    let logins = |number| site.web(number).relay().connections();
     site.web(1).pause_at("drain");
+    site.web(2).pause_at("drain");
     let roll = site.roll_all();
-    wait_until("a login on web2", || site.web(2).sshd_log().contains("Accepted publickey"));
-    assert_eq!(site.web(3).relay().connections(), 0);
-    assert_eq!(site.web(2).log().actions(), UNTOUCHED);
-
+    site.web(1).wait_for("drain");
+    // What signing in has left open.
+    site.hosts[2..].iter().for_each(|host| host.relay().cut());
     site.web(1).let_go("drain");
+    wait_until("a login on web3", || logins(3) == 2);
+    assert_eq!(logins(4), 1);
+    assert_eq!(site.web(3).log().actions(), UNTOUCHED);
+
+    site.web(2).let_go("drain");
     roll.succeeds();
-    assert!(site.hosts.iter().all(|host| host.relay().connections() == 1));
+    assert_eq!([1, 2, 3, 4].map(logins), [1, 1, 2, 2]);
 }
 
 #[test]

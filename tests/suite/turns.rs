@@ -93,9 +93,15 @@ fn the_leader_waits_for_every_pinned_slot() {
 fn the_racks_example_plans_a_canary_and_then_one_rack_at_a_time() {
     let kubectl = cluster().new_namespace().unwrap();
     kubectl.run(&["apply", "-f", workspace().join("examples/racks").to_str().unwrap()]).unwrap();
-    // Its window is closed before there is a controller, so that it is planned and its hosts are never contacted.
+    // Its window is closed, so that it is only planned, and its hosts are behind a jump host that is not there.
+    let nowhere = rollgate_lab::Address::any().unwrap();
     let never = json!({"start": "0 0 29 2 *", "duration": "1ms"});
-    kubectl.patch("hostfleet/storage", &json!({"spec": {"windows": [never]}})).unwrap();
+    kubectl
+        .patch(
+            "hostfleet/storage",
+            &json!({"spec": {"windows": [never], "ssh": {"jump": {"address": nowhere.ip()}}}}),
+        )
+        .unwrap();
     kubectl.patch("rop/restart-storage", &json!({"spec": {"dryRun": false}})).unwrap();
     let key = Key::new().unwrap();
     let login =

@@ -1629,6 +1629,16 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              goneLedgers:
+                additionalProperties:
+                  format: int64
+                  minimum: 0.0
+                  type: integer
+                description: >-
+                  Ledgers of `status.elsewhere` that are gone for good, each with its `revision`.
+                  Their holds pass to this fleet.
+                maxProperties: 1000
+                type: object
               hosts:
                 description: "The machines: at most 10,000 once ranges are expanded. Entries for one name merge, the later winning."
                 items:
@@ -1793,6 +1803,15 @@ spec:
                   type: object
                 maxItems: 1000
                 type: array
+              retired:
+                additionalProperties:
+                  maxLength: 256
+                  type: string
+                description: >-
+                  Dead hosts by name, each with its reason. It is `outOfService`, in a form that
+                  applying `hosts` does not undo.
+                maxProperties: 10000
+                type: object
               ssh:
                 description: How to log in. Not needed where nothing runs over SSH.
                 properties:
@@ -2009,6 +2028,131 @@ spec:
                     minimum: 0.0
                     type: integer
                 type: object
+              elsewhere:
+                description: The other fleets that work on these machines or hold some, as last seen.
+                items:
+                  description: >-
+                    Another fleet, here or in any other cluster, that has a say on some of these
+                    machines.
+                  properties:
+                    atWork:
+                      description: Its operation that is signed in. None of this fleet takes a host meanwhile.
+                      properties:
+                        operation:
+                          description: The operation's name.
+                          type: string
+                        since:
+                          description: When it started. Of two that ask at once, the older goes.
+                          format: date-time
+                          type: string
+                      required:
+                      - operation
+                      - since
+                      type: object
+                    fleet:
+                      default: ""
+                      description: Its HostFleet's namespace and name.
+                      type: string
+                    gone:
+                      description: It is gone for good, and its holds are passing to this fleet.
+                      type: boolean
+                    holds:
+                      description: Hosts of this fleet that it holds.
+                      items:
+                        properties:
+                          host:
+                            description: The host, by this fleet's name for it.
+                            type: string
+                          operation:
+                            description: The operation's name.
+                            type: string
+                          operationUid:
+                            description: The operation's UID.
+                            type: string
+                          reason:
+                            description: Why a person holds it, if one does.
+                            type: string
+                          since:
+                            description: When it took the host.
+                            format: date-time
+                            type: string
+                          stoppedAt:
+                            description: The first step that it did not complete on an abandoned host.
+                            properties:
+                              name:
+                                description: The step's name; `checks` for the fleet's checks.
+                                type: string
+                              phase:
+                                description: The phase of the Procedure.
+                                enum:
+                                - before
+                                - prepare
+                                - drain
+                                - restart
+                                - rollback
+                                - waitReady
+                                - resume
+                                - postcheck
+                                - after
+                                type: string
+                            required:
+                            - name
+                            - phase
+                            type: object
+                          unsettledOn:
+                            description: The hosts of `runOn` on which a step for it may yet run.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - host
+                        - operation
+                        - operationUid
+                        - since
+                        type: object
+                      type: array
+                    ledger:
+                      default: ""
+                      description: Names it in `spec.goneLedgers`.
+                      type: string
+                    revision:
+                      default: 0
+                      description: The newest of its postings.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    rooms:
+                      description: What its budgets have left beside the hosts that it holds.
+                      items:
+                        properties:
+                          budget:
+                            description: The budget, as that fleet's messages name it.
+                            type: string
+                          hosts:
+                            description: The hosts of this fleet that it counts.
+                            type: string
+                          room:
+                            description: How many of the hosts may be unavailable.
+                            format: int64
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - budget
+                        - hosts
+                        - room
+                        type: object
+                      type: array
+                    seenOn:
+                      default: ""
+                      description: The host that has that posting.
+                      type: string
+                    served:
+                      description: >-
+                        It is known from this controller's own store, by address, and not from the
+                        hosts.
+                      type: boolean
+                  type: object
+                type: array
               epoch:
                 default: 0
                 description: The highest epoch given to a hold.
@@ -2073,6 +2217,9 @@ spec:
                       type: string
                     operationUid:
                       description: The operation's UID.
+                      type: string
+                    reason:
+                      description: Set once the host has been handed to a person. No operation takes it over.
                       type: string
                     release:
                       description: How far an entry of `spec.releases` has come.
@@ -2332,6 +2479,96 @@ spec:
                   - operation
                   type: object
                 type: array
+              sharing:
+                default:
+                  revision: 0
+                  round:
+                    heard: ""
+                    machines: ""
+                    missed: ""
+                    number: 0
+                    tells: ""
+                    watched: ""
+                description: What this fleet tells the others, by way of the hosts.
+                properties:
+                  revision:
+                    default: 0
+                    description: >-
+                      Rises with each change of what the hosts are to be told. A host keeps the
+                      highest.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  round:
+                    default:
+                      heard: ""
+                      machines: ""
+                      missed: ""
+                      number: 0
+                      tells: ""
+                      watched: ""
+                    description: The latest visit to every host.
+                    properties:
+                      endedAt:
+                        description: When the last host had answered, or failed to.
+                        format: date-time
+                        type: string
+                      heard:
+                        default: ""
+                        description: A digest of what those said.
+                        type: string
+                      machines:
+                        default: ""
+                        description: A digest of the hosts, whose positions the sets here and in `elsewhere` are of.
+                        type: string
+                      missed:
+                        default: ""
+                        description: The hosts that could not be told.
+                        type: string
+                      number:
+                        default: 0
+                        description: From 1.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      tells:
+                        default: ""
+                        description: A digest of what it tells the hosts.
+                        type: string
+                      watched:
+                        default: ""
+                        description: The hosts that are asked again for news.
+                        type: string
+                    type: object
+                  signIn:
+                    description: Set while an operation wants to take hosts, or works on some.
+                    properties:
+                      grantedIn:
+                        description: The number of the round that granted it.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      operation:
+                        description: The operation's name.
+                        type: string
+                      since:
+                        description: When it started. Of two that ask at once, the older goes.
+                        format: date-time
+                        type: string
+                      state:
+                        description: "`Asking`: the hosts are told. `Yielding`: an older one of another fleet goes first. `Granted`: hosts may be taken."
+                        enum:
+                        - Asking
+                        - Yielding
+                        - Granted
+                        type: string
+                    required:
+                    - grantedIn
+                    - operation
+                    - since
+                    - state
+                    type: object
+                type: object
               unavailable:
                 description: The first 100 hosts that failed a check in that sweep.
                 items:
@@ -12717,6 +12954,37 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
+              heldTargets:
+                default: Wait
+                description: "For targets that a person or another fleet holds, once no other can go first. `Wait`, or `Skip`: leave them out."
+                enum:
+                - Wait
+                - Skip
+                type: string
+              hold:
+                description: >-
+                  Hands the targets to a person, all at once and within the fleet's budgets, in
+                  place of rolling them.
+                properties:
+                  procedure:
+                    description: >-
+                      A Procedure that drains the hosts first, and resumes them afterwards. Its
+                      `prepare` and `restart` do not run.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                  reason:
+                    description: Why; shown wherever the hosts count, in other fleets too.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  released:
+                    default: false
+                    description: Gives each host back, once it passes its checks.
+                    type: boolean
+                required:
+                - reason
+                type: object
               hosts:
                 description: The targets, in order. Ranges are allowed, and `["*"]` is the whole fleet.
                 items:
@@ -12911,6 +13179,8 @@ spec:
                 self.strategy != 'HostPinned' || (has(self.ramp) && size(self.ramp) > 0) ||
                 (!self.soak.matches('[1-9]') && !(has(self.approveAfterBatches) &&
                 size(self.approveAfterBatches) > 0))
+            - message: "hold and its procedure cannot be changed, added or removed: one object is one run, so create another"
+              rule: "has(self.hold) ? has(oldSelf.hold) && (has(self.hold.procedure) ? has(oldSelf.hold.procedure) && self.hold.procedure == oldSelf.hold.procedure : !has(oldSelf.hold.procedure)) : !has(oldSelf.hold)"
             - message: cancel cannot be taken back
               rule: self.cancel || !oldSelf.cancel
             - message: dryRun cannot be set once it has been off
@@ -13006,6 +13276,10 @@ spec:
                     format: int64
                     minimum: 0.0
                     type: integer
+                  leavingSince:
+                    description: Since when it has had nothing left to do but sign out of the hosts.
+                    format: date-time
+                    type: string
                   once:
                     description: The step of `before` or `after` that is under way.
                     properties:
@@ -13854,6 +14128,9 @@ spec:
                     format: int64
                     minimum: 0.0
                     type: integer
+                  couldGo:
+                    description: The same, as a yes or a no.
+                    type: boolean
                   hash:
                     description: Identifies the plan's content.
                     type: string
@@ -14111,11 +14388,13 @@ spec:
                     - Dependency
                     - HeldHosts
                     - RunningOperation
+                    - OtherFleet
                     - Suspended
                     - Approval
                     - BudgetExceeded
                     - GateFailed
                     - HeldByOperation
+                    - Held
                     - MissingObject
                     - InvalidSpec
                     - DependencyFailed

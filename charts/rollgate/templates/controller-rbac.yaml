@@ -6,6 +6,12 @@
 - apiGroups: [rollgate.io]
   resources: [hostfleets/status, rollingoperations/status]
   verbs: [update]
+{{- if .Values.fleetLock.enabled }}
+# A lock is a RollingOperation.
+- apiGroups: [rollgate.io]
+  resources: [rollingoperations]
+  verbs: [create, delete]
+{{- end }}
 - apiGroups: [rollgate.io]
   resources: [procedures]
   verbs: [get, list, watch]

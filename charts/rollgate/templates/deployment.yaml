@@ -28,6 +28,9 @@ spec:
             - controller
             - {{ print "--listen=" .Values.listen ":8080" | quote }}
             - --log-format={{ .Values.log.format }}
+            {{- if .Values.fleetLock.enabled }}
+            - {{ print "--fleet-lock=" .Values.listen ":8081" | quote }}
+            {{- end }}
             {{- range include "rollgate.scopes" . | fromJsonArray }}
             - {{ empty . | ternary "--all-namespaces" (print "--namespace=" .) }}
             {{- end }}

@@ -130,7 +130,7 @@ pub fn of_operation(
     only: &[String],
 ) -> OperationOutline {
     let (spec, plan) = (&planned.operation.spec, &planned.plan);
-    let pace = Pace::new(spec, plan.targets.len(), fleet.serving_count);
+    let pace = Pace::new(spec, fleet, plan.targets.len(), fleet.serving_count);
     let going = plan.targets.iter().filter(|target| !target.skipped && !target.unchanged);
     let going = going.filter_map(|target| fleet.inventory.get(&target.name));
     let going: Vec<_> = going.filter(|host| is_picked(only, host)).collect();
@@ -144,7 +144,7 @@ pub fn of_operation(
     OperationOutline {
         name: planned.name.clone(),
         fleet: spec.fleet.clone(),
-        procedure: spec.procedure.clone(),
+        procedure: spec.procedure_name().unwrap_or("none").into(),
         targets: plan.targets.len(),
         batch_size: pace.batch_size,
         max_unavailable: pace.max_unavailable,

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::respelling::respelling;
-use crate::api::{HostFleet, Procedure, ProcedureSpec, RollingOperation, Strings};
+use crate::api::{HostFleet, Procedure, ProcedureSpec, RollingOperation, RollingOperationSpec, Strings};
 use crate::cli::manifest::{Document, Finding, Manifests, locate};
 use crate::cli::store::Objects;
 use crate::cli::words::did_you_mean;
 use crate::cli::{Failure, output};
 use crate::plan::{
-    Draft, Fleet, Inventory, ParamError, Plan, SecretNeed, WINDOWS, Windows, Within, procedure_secrets,
-    resolve_params, vet_steps,
+    Draft, Fleet, Inventory, ParamError, Plan, SecretNeed, WINDOWS, Windows, Within, procedure_for,
+    procedure_secrets, resolve_params, vet_steps,
 };
 
 /// Stands for `operation.id`, which the API server picks.
@@ -70,7 +70,10 @@ impl Review {
             let mut operations =
                 manifests.of_kind("RollingOperation").filter(|it| it.namespace == procedure.namespace);
             operations.any(|it| {
-                it.stored.as_ref().is_none_or(|stored| stored["spec"]["procedure"] == *procedure.name)
+                let named = |spec: &serde_json::Value| {
+                    spec.get("hold").unwrap_or(spec)["procedure"] == *procedure.name
+                };
+                it.stored.as_ref().is_none_or(|stored| named(&stored["spec"]))
             })
         };
         let unused = manifests.of_kind("Procedure").filter(|procedure| !is_used(procedure));
@@ -135,12 +138,12 @@ impl Reviewer<'_> {
         let operation: RollingOperation = self.typed(document)?;
         let (spec, namespace, manifests) = (&operation.spec, &document.namespace, self.manifests);
         self.follow_dependencies(document);
-        let procedure = self.fetch::<Procedure>(document, "procedure", &spec.procedure).await;
-        let others = [("Procedure", &spec.procedure), ("HostFleet", &spec.fleet)];
+        let procedure = self.procedure_of(document, spec).await;
+        let others = [("Procedure", spec.procedure_name().unwrap_or_default()), ("HostFleet", &spec.fleet)];
         let others = others.into_iter().filter_map(|(kind, name)| manifests.find(kind, namespace, name));
         let suspects: Vec<_> = [document].into_iter().chain(others).collect();
         // These need no fleet, which may be unknown for want of its Nodes.
-        if let Some(Procedure { spec: procedure, .. }) = &procedure {
+        if let Some(procedure) = &procedure {
             if let Err(why) = vet_steps(procedure) {
                 return self.blame(&suspects, &why, None, procedure);
             }
@@ -163,7 +166,7 @@ impl Reviewer<'_> {
                 self.add_fleet(&object, document, &spec.fleet).await?
             }
         };
-        let (procedure, fleet) = (procedure?.spec, self.review.fleets[at].fleet.clone());
+        let (procedure, fleet) = (procedure?, self.review.fleets[at].fleet.clone());
         self.note_secrets(&procedure_secrets(&procedure));
         let config_maps = self.config_maps(&procedure, namespace).await;
         let (name, secret_versions) = (document.name.clone(), Strings::new());
@@ -181,6 +184,20 @@ impl Reviewer<'_> {
             Err(why) => return self.blame(&suspects, &why, Some(&fleet), &procedure),
         }
         Some(())
+    }
+
+    async fn procedure_of(
+        &mut self,
+        document: &Document,
+        spec: &RollingOperationSpec,
+    ) -> Option<ProcedureSpec> {
+        let field = if spec.hold.is_some() { "hold/procedure" } else { "procedure" };
+        let named = match spec.procedure_name() {
+            Some(name) => Some(self.fetch::<Procedure>(document, field, name).await?.spec),
+            None => None,
+        };
+        procedure_for(spec, named.as_ref())
+            .map_or_else(|why| self.refuse(document.finding("/spec/hold", why)), Some)
     }
 
     fn blame(

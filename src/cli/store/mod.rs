@@ -33,6 +33,9 @@ pub trait Store: Send + Sync {
     /// Creates the object, or replaces what an earlier `apply` has set. What `merge` has set stays.
     async fn apply(&self, kind: &Kind, name: &str, object: &Value, dry_run: bool) -> Result<Value, Failure>;
 
+    /// One that is gone already is a success.
+    async fn delete(&self, kind: &Kind, name: &str) -> Result<(), Failure>;
+
     /// What has this name now, and after each change.
     fn follow(&self, kind: &Kind, name: &str) -> Versions<Value>;
 

@@ -55,6 +55,25 @@ impl Objects {
         self.store.list(&self.kind::<K>(), label).await?.into_iter().map(|it| Ok(typed(it)?)).collect()
     }
 
+    /// Creates it, or changes what an earlier call has set.
+    pub async fn apply<K: Object>(&self, name: &str, spec: Value) -> Result<K, Failure> {
+        let (version, kind) = (K::api_version(&()), K::kind(&()));
+        let mut object =
+            json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec});
+        drop_nulls(&mut object);
+        Ok(typed(self.store.apply(&self.kind::<K>(), name, &object, false).await?)?)
+    }
+
+    /// Merges in keys of maps, whatever else has changed. A null removes its key.
+    pub async fn merge<K: Object>(&self, name: &str, spec: Value) -> Result<K, Failure> {
+        let written = self.store.merge(&self.kind::<K>(), name, &json!({"spec": spec})).await?;
+        Ok(typed(written.ok_or_else(|| format!("{name} could not be edited; try again"))?)?)
+    }
+
+    pub async fn delete<K: Object>(&self, object: &K) -> Result<(), Failure> {
+        self.store.delete(&self.kind::<K>(), &object.name_any()).await
+    }
+
     /// Merges in what `change` makes of the object, provided that the object is still the one that it saw.
     pub async fn edit<K: Object>(
         &self,

@@ -40,7 +40,10 @@ pub fn tally(status: &OperationStatus) -> String {
 
 pub fn particulars(operation: &RollingOperation, now: Time, screen: Screen) -> Vec<String> {
     let (spec, status) = (&operation.spec, operation.state());
-    let mut text = format!("Procedure {} on fleet {}", spec.procedure, spec.fleet);
+    let mut text = match &spec.hold {
+        Some(hold) => format!("A hold on fleet {}: {}", spec.fleet, hold.reason),
+        None => format!("Procedure {} on fleet {}", spec.procedure, spec.fleet),
+    };
     text.extend(status.started_at.map(|time| format!("\nStarted {}", ago(time, now))));
     text.extend(status.finished_at.map(|time| format!("\nEnded {}", ago(time, now))));
     text.extend(

@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::availability::Availability;
-use crate::api::{Hold, HoldState, OperationStatus, UnhealthyTargets};
-use crate::engine::reason::{NoBatch, Obstacle};
+use crate::api::{HeldTargets, HoldState, OperationStatus, UnhealthyTargets};
+use crate::engine::reason::{NoBatch, Obstacle, Skip};
 use crate::engine::{Context, Sweep, Turn};
-use crate::plan::{Host, Room, machine_of};
+use crate::plan::{Down, Host, Room, machine_of};
 
 pub enum Next<'a> {
     Batch(Batch<'a>),
-    /// These are unhealthy, and the operation leaves such hosts out.
-    Skip(Vec<&'a str>),
-    /// The hosts whose turn it is are held by these.
-    Behind(Vec<&'a Hold>),
+    /// The operation leaves such hosts out.
+    Skip(Vec<&'a str>, Skip),
+    /// The hosts whose turn it is are held.
+    Behind(Vec<Down<'a>>),
     /// Our own hosts in flight have to finish first.
     Later,
     Never(NoBatch),
@@ -55,37 +55,57 @@ pub fn choose<'a>(
     let reserved: BTreeSet<_> = cx.holds.of_round(round).iter().map(|hold| &hold.host).collect();
     if !reserved.is_empty() {
         let hosts: Vec<_> = candidates.iter().copied().filter(|host| reserved.contains(&host.name)).collect();
-        return Next::Batch(Batch { repair: repairs && hosts.iter().all(needs_repair), hosts });
+        let repair = repairs && (cx.spec.hold.is_some() || hosts.iter().all(needs_repair));
+        return Next::Batch(Batch { repair, hosts });
     }
 
     // By machine too, so that renaming a held host does not free it.
-    let by_machine: BTreeMap<_, _> =
-        cx.holds.active().map(|hold| (machine_of(&hold.endpoint), hold)).collect();
+    let taken = || cx.holds.all().filter(|hold| hold.state == HoldState::Active || hold.reason.is_some());
+    let by_machine: BTreeMap<_, _> = taken().map(|hold| (machine_of(&hold.endpoint), hold)).collect();
+    let by_name: BTreeMap<_, _> = taken().map(|hold| (&hold.host, hold)).collect();
     let holder = |host: &Host| {
-        let by_name = || cx.holds.on(&host.name).filter(|hold| hold.state == HoldState::Active);
-        by_machine.get(&machine_of(&host.endpoint)).copied().or_else(by_name)
+        let hold = by_machine.get(&machine_of(&host.endpoint)).or_else(|| by_name.get(&host.name));
+        hold.map(|hold| Down::Held(None, hold)).or_else(|| cx.elsewhere.held.get(&*host.name).copied())
     };
     let is_free = |host: &&Host| holder(host).is_none();
+    let behind = |line: &[&'a Host]| {
+        let held = Vec::from_iter(line.iter().filter_map(|host| Some((host.name.as_str(), holder(host)?))));
+        let (names, held): (Vec<_>, Vec<_>) = held.into_iter().unzip();
+        match cx.spec.held_targets {
+            _ if held.is_empty() => Next::Later,
+            HeldTargets::Skip if held.iter().all(Down::is_lent) => Next::Skip(names, Skip::Held),
+            HeldTargets::Skip | HeldTargets::Wait => Next::Behind(held),
+        }
+    };
+    if cx.spec.hold.is_some() {
+        let whole = || Next::Batch(Batch { hosts: candidates.to_vec(), repair: repairs });
+        return if candidates.iter().all(is_free) { whole() } else { behind(candidates) };
+    }
     let ailing: Vec<_> = candidates.iter().copied().filter(needs_repair).filter(is_free).collect();
     let repair = !ailing.is_empty();
     let line = if repair { ailing } else { first_in_line(cx, candidates, found.sweep, turns) };
-    let Some(first) = line.iter().copied().find(is_free) else {
-        let holders: Vec<_> = line.into_iter().filter_map(holder).collect();
-        return if holders.is_empty() { Next::Later } else { Next::Behind(holders) };
-    };
+    let Some(first) = line.iter().copied().find(is_free) else { return behind(&line) };
 
     // As if every host were healthy: one that is down blocks a batch, it never shrinks one.
     let ours = found.down.iter().filter(|down| down.hold().is_some_and(|hold| cx.holds.is_ours(hold)));
     let given: Vec<_> = cx.fleet.out_of_service().chain(ours.copied()).collect();
     let room = || Room::new(found.budgets(), &given);
-    let fit: BTreeSet<_> =
-        room().fill(line.iter().copied().filter(is_free), size).iter().map(|host| &host.name).collect();
+    let fill = |room: Room<'_>| {
+        BTreeSet::from_iter(
+            room.fill(line.iter().copied().filter(is_free), size).iter().map(|it| it.name.clone()),
+        )
+    };
+    // One that is lent does, since it may be away for days.
+    let with_lent =
+        Vec::from_iter(given.iter().chain(found.down.iter().filter(|down| down.is_lent())).copied());
+    let beside_lent = found.limits_beside_lent().map(|limits| fill(Room::new(limits, &with_lent)));
+    let fit = beside_lent.filter(|fit| !fit.is_empty()).unwrap_or_else(|| fill(room()));
     let mut hosts: Vec<_> = line.iter().copied().filter(|host| fit.contains(&host.name)).collect();
 
     let unhealthy: Vec<_> =
         hosts.iter().filter(|host| is_failing(host)).map(|host| host.name.as_str()).collect();
     if cx.spec.unhealthy_targets == UnhealthyTargets::Skip && !unhealthy.is_empty() {
-        return Next::Skip(unhealthy);
+        return Next::Skip(unhealthy, Skip::Unhealthy);
     }
     if repair && hosts.is_empty() && turns.is_empty() {
         hosts.push(first);
@@ -134,6 +154,7 @@ pub fn unknown_role(cx: &Context, batch: &Batch, left: &[&Host], sweep: &Sweep) 
         !batch.repair
             && !is_skipped
             && !sweep.unjoined.contains(name)
+            && !cx.elsewhere.held.contains_key(name.as_str())
             && cx.holds.on(name).is_none_or(|hold| cx.holds.is_ours(hold))
             && left.iter().any(|host| host.name == *name)
     };

@@ -1,8 +1,9 @@
-//! Judging the first batch without taking it.
+//! Judging the next batch without taking it.
 
-use super::availability::Verdict;
+use super::availability::{Availability, Verdict};
 use super::choose::{Next, choose, unknown_role};
 use super::sweeps::Sweeper;
+use crate::api::WaitReason;
 use crate::engine::reason::Forecast;
 use crate::engine::{Context, Ledger, Output, Purpose};
 use crate::plan::{Host, listed};
@@ -11,6 +12,7 @@ use crate::plan::{Host, listed};
 pub fn forecast<'a>(
     cx: &Context<'a>,
     candidates: &[&'a Host],
+    size: usize,
     ledger: &Ledger,
     out: &mut Output,
 ) -> Option<Forecast<'a>> {
@@ -19,21 +21,50 @@ pub fn forecast<'a>(
     }
     let found =
         Sweeper { cx, turns: &[], ledger, purpose: Purpose::Admission, candidates }.availability(out)?;
+    Some(judge(cx, candidates, size, &found, out.status.cursor.round))
+}
+
+/// For an operation that has signed out to wait for hosts that are lent. Any other answer needs a sign-in to count.
+pub fn is_still_held_up<'a>(
+    cx: &Context<'a>,
+    candidates: &[&'a Host],
+    size: usize,
+    ledger: &Ledger,
+    out: &mut Output,
+) -> bool {
+    let sweeper = Sweeper { cx, turns: &[], ledger, purpose: Purpose::Admission, candidates };
+    let Some(found) = sweeper.availability(out) else { return true };
+    match judge(cx, candidates, size, &found, out.status.cursor.round) {
+        Forecast::Behind(_) | Forecast::HeldHosts(_) => {}
+        _ => return false,
+    }
+    out.keep_waiting(|waiting| waiting.reason == WaitReason::Held);
+    sweeper.outwait_lent(&found, out);
+    true
+}
+
+fn judge<'a>(
+    cx: &Context<'a>,
+    candidates: &[&'a Host],
+    size: usize,
+    found: &Availability<'a>,
+    round: u32,
+) -> Forecast<'a> {
     if let Some(gate) = found.sweep.failed_gates.first() {
-        return Some(Forecast::Gate(gate));
+        return Forecast::Gate(gate);
     }
     let unknown_role = |batch: &_| unknown_role(cx, batch, candidates, found.sweep);
-    let size = cx.pace(&out.status).size_after(0);
-    Some(match choose(cx, candidates, size, &found, &[], out.status.cursor.round) {
+    match choose(cx, candidates, size, found, &[], round) {
         Next::Batch(batch) => match (found.judge(&batch), unknown_role(&batch), cx.closed_until()) {
             (Verdict::Go, Some(obstacle), _) => Forecast::Halt(obstacle),
             (Verdict::Go, None, Some(opens)) => Forecast::Window(opens, listed(batch.names())),
             (Verdict::Go, None, None) => Forecast::Go(listed(batch.names())),
-            (Verdict::Behind(_, excess), ..) => Forecast::Behind(excess),
+            (Verdict::Behind(_, excess) | Verdict::Crowded(_, excess), ..) => Forecast::Behind(excess),
             (Verdict::Exceeded(excess), ..) => Forecast::Exceeded(excess),
         },
-        Next::Skip(hosts) => Forecast::Skip(listed(hosts)),
-        Next::Behind(_) | Next::Later => Forecast::HeldHosts,
+        Next::Skip(hosts, _) => Forecast::Skip(listed(hosts)),
+        Next::Behind(held) => Forecast::HeldHosts(listed(held)),
+        Next::Later => Forecast::NoHost,
         Next::Never(why) => Forecast::NoBatch(why),
-    })
+    }
 }

@@ -8,7 +8,7 @@ use crate::api::{Hold, HostState, WaitReason};
 use crate::engine::host::{State, Turn};
 use crate::engine::reason::{Behind, Block, Wait};
 use crate::engine::{Context, Ledger, Output, Purpose, Sweep};
-use crate::plan::Failure;
+use crate::plan::{Down, Failure};
 
 /// Whether the gates hold, now that the last host is back.
 pub fn last_gates_pass(cx: &Context, ledger: &Ledger, out: &mut Output) -> bool {
@@ -27,6 +27,7 @@ impl<'a> Sweeper<'_, 'a> {
         let until = out.waiting_since(WaitReason::Gate).unwrap_or(out.now) + within(&failure);
         let drained = self.drained_hosts(out);
         if !drained.is_empty() {
+            let drained = Vec::from_iter(drained.into_iter().map(|hold| Down::Held(None, hold)));
             wait_behind(self.cx, &drained, Behind::Gate(failure.name.clone()), out);
             self.poll(out);
         } else if out.now < until && out.waiting_since(WaitReason::GateFailed).is_none() {

@@ -14,7 +14,7 @@ mod take;
 use self::availability::{Availability, Verdict};
 pub use self::choose::candidates;
 use self::choose::{Batch, Next, choose, unknown_role};
-pub use self::dry_run::forecast;
+pub use self::dry_run::{forecast, is_still_held_up};
 pub use self::gates::last_gates_pass;
 pub use self::queue::{awaits_a_person, standing};
 use self::queue::{older_in_queue, wait_behind};
@@ -22,8 +22,8 @@ pub use self::second_look::take_second_look;
 pub use self::soak::soak;
 use self::sweeps::Sweeper;
 pub use self::take::new_hold;
-use super::reason::{Advice, Behind, Block, Skip, Wait};
-use super::{Context, Ledger, Output, Purpose, Turn};
+use super::reason::{Advice, Behind, Block, Rival, Wait, WayBack};
+use super::{Context, Ledger, Output, POLL, Purpose, Turn};
 use crate::api::{Choice, HoldState, Lifecycle, UnhealthyTargets};
 use crate::plan::{Down, Host, listed};
 
@@ -46,7 +46,16 @@ pub fn admit<'a>(
 ) -> Reserved {
     let reserved = cx.holds.of_round(out.status.cursor.round).len();
     if let Some(older) = older_in_queue(cx).filter(|_| reserved == 0) {
-        out.wait(Wait::OlderOperation(older.name()));
+        // Whoever asks for a hold without `--wait` takes a wait for a no, and the older one may yet leave room.
+        if cx.spec.hold.is_some()
+            && older.state().waiting.is_none()
+            && out.operation.state().waiting.is_none()
+            && !out.is_overdue()
+        {
+            out.agenda.wake(cx.now + POLL);
+        } else {
+            out.wait(Wait::OlderOperation(older.name()));
+        }
         return Reserved::Keep;
     }
     let askable = Vec::from_iter(candidates.iter().copied().filter(|it| !cx.holds.is_abandoned(&it.name)));
@@ -72,16 +81,27 @@ pub fn admit<'a>(
             }
             return Reserved::Keep;
         }
-        (Verdict::Behind(holds, excess), _) if !holds.is_empty() => {
-            wait_behind(cx, &holds, Behind::Budget { budget: excess.sentence, next }, out)
+        (Verdict::Behind(held, excess), _) if !held.is_empty() => {
+            wait_behind(cx, &held, Behind::Budget { budget: excess.sentence, next }, out);
+            sweeper.outwait_lent(&found, out);
+        }
+        (Verdict::Crowded(other, excess), _) if found.is_conclusive() => {
+            let (how, rival) =
+                (Behind::Budget { budget: excess.sentence, next }, Rival::new(cx.operation, other, None));
+            out.wait(Wait::Held(other.fleet.clone(), how, WayBack::Elsewhere(rival)));
+            sweeper.outwait_lent(&found, out);
+        }
+        // The sweep is stored first: after a halt the fleet signs out, and this write would lose the race.
+        (Verdict::Exceeded(_), _) if found.is_conclusive() && ledger.is_news(found.sweep) => {
+            sweeps::keep_waiting(out);
+            ledger.show_sweep(found.sweep, false);
         }
         (Verdict::Exceeded(excess), _) if found.is_conclusive() => {
             let advice = advice(cx, candidates, &found);
             sweeper.block(Block::Budget { excess: &excess, next, advice }, out);
-            ledger.show_sweep(found.sweep, false);
         }
         // This sweep is too old, or left out a host that has been let go since.
-        (Verdict::Go | Verdict::Behind(..) | Verdict::Exceeded(_), _) => {
+        (Verdict::Go | Verdict::Behind(..) | Verdict::Crowded(..) | Verdict::Exceeded(_), _) => {
             sweeper.sweep_again(out);
             return Reserved::Keep;
         }
@@ -106,12 +126,9 @@ fn pick<'a>(
     match choose(cx, candidates, size, found, sweeper.turns, out.status.cursor.round) {
         Next::Batch(batch) => return Some(batch),
         Next::Later => {}
-        Next::Behind(holds) => {
-            let held = listed(holds.iter().map(|hold| Down::Held(None, hold)));
-            wait_behind(cx, &holds, Behind::HeldHosts(held), out);
-        }
-        Next::Skip(_) if !found.is_fresh => sweeper.sweep_again(out),
-        Next::Skip(hosts) => out.skip_targets(cx.plan, &hosts, Skip::Unhealthy),
+        Next::Behind(held) => wait_behind(cx, &held, Behind::HeldHosts(listed(&held)), out),
+        Next::Skip(..) if !found.is_fresh => sweeper.sweep_again(out),
+        Next::Skip(hosts, why) => out.skip_targets(cx.plan, &hosts, why),
         Next::Never(why) => {
             out.wait(Wait::NoBatch(why));
             let is_live = cx.fleet.spec.budgets.iter().any(|budget| budget.replica_sets_from.is_some());

@@ -2,14 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::{Hold, Lifecycle, Phase, RollingOperation, WaitReason};
-use crate::engine::reason::{Behind, Wait};
+use crate::api::{Lifecycle, Phase, RollingOperation, WaitReason};
+use crate::engine::reason::{Behind, Rival, Wait, WayBack, release_command};
 use crate::engine::{Context, Output};
-use crate::plan::listed;
+use crate::plan::{Down, listed};
 
 /// Waits for holds to end. That is `Blocked` only if none of them will without a person.
-pub fn wait_behind(cx: &Context, holds: &[&Hold], how: Behind, out: &mut Output) {
-    let owners: BTreeSet<_> = holds.iter().map(|hold| hold.owner.operation.as_str()).collect();
+pub fn wait_behind(cx: &Context, held: &[Down], how: Behind, out: &mut Output) {
+    // A gate is asked again and again, and only one that is signed in can tell why it fails.
+    if !matches!(how, Behind::Gate(_)) && held.iter().all(Down::is_lent) {
+        let way_back = match held[0] {
+            Down::Elsewhere(host, other, _) => {
+                WayBack::Elsewhere(Rival::new(cx.operation, other, Some(&host.name)))
+            }
+            own => WayBack::Here(release_command(cx.operation, own.name())),
+        };
+        return out.wait(Wait::Held(listed(held.iter().map(Down::name)), how, way_back));
+    }
+    let holds = held.iter().filter_map(Down::hold);
+    let owners: BTreeSet<_> = holds.map(|hold| hold.owner.operation.as_str()).collect();
     let is_stuck = |name: &&str| cx.sibling(name).is_some_and(awaits_a_person);
     let wait =
         if !owners.is_empty() && owners.iter().all(is_stuck) { Wait::StuckHolders } else { Wait::Holders };

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::availability::Availability;
 use crate::api::{
     Duration, Lifecycle, OperationStatus, ProcedureType, StepResult, StepStatus, Time, WaitReason, selects,
 };
@@ -9,6 +10,8 @@ use crate::engine::{
     Context, Coverage, FRESH, Ledger, Output, POLL, Purpose, Sweep, SweepTask, Task, TaskKey, Turn,
 };
 use crate::plan::{CHECKS, Host};
+
+const BESIDE_LENT: Duration = Duration::seconds(30);
 
 /// Gets the sweeps for one purpose.
 pub struct Sweeper<'s, 'a> {
@@ -44,6 +47,16 @@ impl<'a> Sweeper<'_, 'a> {
         self.repeat(last.map_or(POLL, |sweep| POLL.max(sweep.ended_at - sweep.started_at)), out);
     }
 
+    /// A host that is lent may be away for days, and others may recover meanwhile.
+    pub fn outwait_lent(&self, found: &Availability, out: &mut Output) {
+        let due = found.sweep.ended_at + BESIDE_LENT;
+        match found.limits_beside_lent() {
+            None => {}
+            Some(_) if self.cx.now < due && found.is_complete() => out.agenda.wake(due),
+            Some(_) => self.repeat(Duration::ZERO, out),
+        }
+    }
+
     pub fn is_fresh(&self, sweep: &Sweep) -> bool {
         self.cx.now - sweep.ended_at <= FRESH
     }
@@ -52,10 +65,17 @@ impl<'a> Sweeper<'_, 'a> {
         out.agenda.again(self.cx.seen, self.key(&out.status), pause, || Some(self.task(&out.status)));
     }
 
-    /// Promise 6, fresh evidence: a new batch, a halt or an edit each make a new key, which no earlier sweep answers.
+    /// Promise 6, fresh evidence: a new batch, a halt, an edit or a sign-in each make a new key, which no earlier sweep answers.
     fn key(&self, OperationStatus { cursor, .. }: &OperationStatus) -> TaskKey {
         let generations = [self.cx.operation.generation(), self.cx.fleet.generation];
-        TaskKey::Sweep { purpose: self.purpose, round: cursor.round, halts: cursor.halts, generations }
+        let granted_in = self.cx.granted_in().filter(|_| self.purpose == Purpose::Admission);
+        TaskKey::Sweep {
+            purpose: self.purpose,
+            round: cursor.round,
+            halts: cursor.halts,
+            generations,
+            granted_in,
+        }
     }
 
     fn task(&self, status: &OperationStatus) -> Task {
@@ -69,7 +89,8 @@ impl<'a> Sweeper<'_, 'a> {
         let gates = cx.fleet.spec.gates.iter().map(|gate| gate.name.clone());
         let gates = gates.filter(|name| has_gates && !cx.is_overridden(name)).collect();
         let held = cx.holds.all().filter(|hold| !cx.holds.is_reservation(hold, status.cursor.round));
-        let held: BTreeSet<_> = held.map(|hold| hold.host.clone()).collect();
+        let held = held.map(|hold| hold.host.as_str()).chain(cx.elsewhere.held.keys().copied());
+        let held: BTreeSet<_> = held.map(String::from).collect();
         let free = candidates.iter().copied().filter(|host| !held.contains(&host.name));
         let in_flight = self.turns.iter().filter_map(|turn| turn.hold(cx.holds));
         let in_flight = in_flight.filter_map(|hold| cx.plan.live_host(cx.fleet, &hold.host, &hold.endpoint));
@@ -108,8 +129,9 @@ impl<'a> Sweeper<'_, 'a> {
     }
 }
 
-fn keep_waiting(out: &mut Output) {
+pub fn keep_waiting(out: &mut Output) {
     use WaitReason::*;
-    let of_sweeps = [Soak, Gate, HeldHosts, RunningOperation, BudgetExceeded, GateFailed, HeldByOperation];
+    let of_sweeps =
+        [Soak, Gate, HeldHosts, RunningOperation, BudgetExceeded, GateFailed, HeldByOperation, Held];
     out.keep_waiting(|waiting| of_sweeps.contains(&waiting.reason));
 }

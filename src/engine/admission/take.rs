@@ -39,6 +39,7 @@ pub fn new_hold(cx: &Context, host: &Host, epoch: u64, is_unjoined: bool, status
         joining: is_unjoined && cx.plan.procedure().joins(),
         taken_from: old.map(|abandoned| abandoned.owner.clone()),
         release: old.and_then(interrupted_release),
+        reason: None,
     }
 }
 

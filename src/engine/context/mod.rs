@@ -1,11 +1,13 @@
 //! All that a pass reads, for an operation whose fleet and plan are valid. Only `refreshPlan` changes it.
 
 mod runs;
+mod sharing;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use self::sharing::Elsewhere;
 use super::{Holds, Inputs, Observations};
 use crate::api::{Lifecycle, OperationStatus, RollingOperation, RollingOperationSpec, Step, Time};
 use crate::plan::{Fleet, MarksRequest, Pace, Plan, WINDOWS};
@@ -17,6 +19,7 @@ pub struct Context<'a> {
     pub fleet: &'a Fleet,
     pub plan: &'a Plan,
     pub holds: &'a Holds<'a>,
+    pub elsewhere: Elsewhere<'a>,
     pub seen: &'a Observations,
     pub now: Time,
     /// What hosts know this operation by, if it is from Git. Only a host that is reached over SSH can remember.
@@ -28,14 +31,17 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(inputs: &'a Inputs<'a>, (fleet, plan): (&'a Fleet, &'a Plan), holds: &'a Holds<'a>) -> Self {
         let Inputs { operation, observations: seen, now, .. } = *inputs;
-        let run = runs::run_of(operation).filter(|_| fleet.spec.ssh.is_some());
+        let run =
+            runs::run_of(operation).filter(|_| fleet.spec.ssh.is_some() && operation.spec.hold.is_none());
+        let ledger = inputs.fleet_object.and_then(|object| object.status.as_ref());
+        let elsewhere = ledger.map(|it| Elsewhere::new(&it.elsewhere, fleet)).unwrap_or_default();
         let (spec, wanted_keys) = (&operation.spec, OnceCell::new());
-        Self { inputs, operation, spec, fleet, plan, holds, seen, now, run, wanted_keys }
+        Self { inputs, operation, spec, fleet, plan, holds, elsewhere, seen, now, run, wanted_keys }
     }
 
     pub fn pace(&self, status: &OperationStatus) -> Pace {
         let members = self.fleet.serving_count.saturating_sub(status.cursor.unjoined);
-        Pace::new(self.spec, self.plan.targets.len(), members)
+        Pace::new(self.spec, self.fleet, self.plan.targets.len(), members)
     }
 
     pub fn is_overridden(&self, name: &str) -> bool {
@@ -67,7 +73,8 @@ impl<'a> Context<'a> {
     }
 
     pub fn marks_request(&self) -> MarksRequest {
-        MarksRequest { run: self.run.clone(), ..MarksRequest::read(&self.spec.procedure) }
+        let procedure = self.spec.procedure_name().unwrap_or(&self.spec.procedure);
+        MarksRequest { run: self.run.clone(), ..MarksRequest::read(procedure) }
     }
 
     /// A Secret of the step whose data is not what the plan froze.

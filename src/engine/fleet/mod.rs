@@ -1,7 +1,10 @@
-//! What becomes of a fleet apart from its operations: validity, holds without an owner, releases, routine sweeps.
+//! What becomes of a fleet apart from its operations: validity, holds without an owner, releases, routine
+//! sweeps, and its dealings with other fleets.
 
 mod missed;
 mod release;
+mod rounds;
+mod sign_in;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -10,7 +13,7 @@ use super::reason::Notice;
 use super::{Agenda, Coverage, Ledger, Observations, SweepTask, Task, TaskKey};
 use crate::api::{
     Condition, ConditionType, Duration, FleetStatus, Hold, HoldState, HostFleet, Lifecycle, Release, Time,
-    UnavailableNodes,
+    UnavailableNodes, Work,
 };
 use crate::plan::{Fleet, Host, Plan, Problem, head, hosts, listed, machine_of};
 
@@ -29,6 +32,10 @@ pub struct FleetInputs<'a> {
     pub plans: &'a Plans,
     /// An operation on this fleet is moving, and so sweeps it.
     pub is_swept: bool,
+    /// The oldest of the operations that want to take hosts.
+    pub wanted_by: Option<Work>,
+    /// Some operation waits for another fleet, or for a host that is held.
+    pub awaits_others: bool,
     pub observations: &'a Observations,
     pub now: Time,
 }
@@ -58,6 +65,7 @@ pub fn decide_fleet(inputs: &FleetInputs) -> (FleetStatus, Agenda) {
     }
     upkeep.ledger.edit().released.retain(|entry| inputs.object.spec.releases.contains(entry));
     upkeep.sweep_routinely();
+    inputs.fleet.iter().for_each(|fleet| upkeep.make_rounds(fleet));
     (upkeep.ledger.into_edited().unwrap_or_default(), upkeep.agenda)
 }
 
@@ -138,7 +146,7 @@ impl Upkeep<'_> {
     /// The same machine under a new name, which must not be a way out of its hold.
     fn renamed<'f>(&self, fleet: &'f Fleet, hold: &Hold) -> Option<&'f Host> {
         let machine = fleet.inventory.get(&hold.host).is_none().then(|| machine_of(&hold.endpoint))?;
-        let is_free = |host: &&Host| !self.ledger.has_hold_on(&host.name);
+        let is_free = |host: &&Host| self.ledger.hold_on(&host.name).is_none();
         fleet.inventory.hosts().iter().find(|host| machine_of(&host.endpoint) == machine).filter(is_free)
     }
 

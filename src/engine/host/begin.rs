@@ -11,11 +11,11 @@ use super::marks::lacks_marks;
 use super::sites::lacks_site;
 use super::state::Move;
 use super::{Stop, Turn};
-use crate::api::{Choice, HaltReason, RollbackCause, StepOutcome, StepPhase, Strategy};
+use crate::api::{Choice, HaltReason, RollbackCause, StepOutcome, StepPhase};
 use crate::engine::reason::{Obstacle, StepFault};
 use crate::engine::step::Due;
 use crate::engine::{Context, FRESH, Output};
-use crate::plan::Action;
+use crate::plan::{Action, Pace};
 
 /// Makes the intents that a turn sends. The earlier stages of the pass fetch whatever a step lacks here.
 pub fn begin_steps(cx: &Context, turns: &mut [Turn], out: &mut Output) {
@@ -60,7 +60,7 @@ pub(super) fn ready(cx: &Context, turns: &[Turn], out: &Output) -> Vec<usize> {
 
 /// Its step, and whether its journal is open. `None` if it goes at its own pace, as any rollback does.
 fn progress_in_batch(cx: &Context, turn: &Turn) -> Option<(usize, bool)> {
-    let keeps_pace = cx.spec.strategy == Strategy::Linear && turn.rollback().is_none();
+    let keeps_pace = Pace::is_in_step(cx.spec) && turn.rollback().is_none();
     Some((cx.plan.stage_index(turn.place().filter(|_| keeps_pace)?)?, !lacks_journal(cx, turn)))
 }
 
@@ -107,7 +107,9 @@ fn begin(cx: &Context, turn: &mut Turn, out: &mut Output) {
         Some(Due::Checks) => start_attempt(cx, turn, out),
         Some(Due::Action(action)) => {
             if let Action::Approval { message } = *action {
-                ask_for_approval(turn, &message, out);
+                // A hold's reason is no template, so it is not in the plan.
+                let hold = cx.spec.hold.as_ref().filter(|_| turn.phase() == Some(StepPhase::Restart));
+                ask_for_approval(turn, hold.map_or(&message, |hold| &hold.reason), out);
             }
             start_attempt(cx, turn, out);
         }

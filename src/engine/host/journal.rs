@@ -3,15 +3,18 @@
 use super::marks::{take_in_marks, uses_marks};
 use super::state::{Move, State};
 use super::turn::{Turn, Way};
-use super::{PATIENCE, fail};
+use super::{PATIENCE, fail, withdraw};
 use crate::api::{StepKind, StepPhase};
 use crate::engine::reason::{Delay, HostFault, Lack};
 use crate::engine::step::{Reached, open_task};
-use crate::engine::{Context, HostTask, OpenTask, Output, REDIAL, Reply, Task, TaskKey};
+use crate::engine::{Context, HostTask, Ledger, OpenTask, Output, REDIAL, Reply, Task, TaskKey};
 
-pub fn open_journals(cx: &Context, turns: &mut [Turn], out: &mut Output) {
+pub fn open_journals(cx: &Context, turns: &mut [Turn], ledger: &mut Ledger, out: &mut Output) {
     for turn in turns.iter_mut().filter(|turn| turn.is_due()) {
-        if lacks_journal(cx, turn) {
+        if cx.seen.reply(&turn.task_key(HostTask::Open)) == Some(&Reply::Taken) {
+            withdraw(turn, out);
+            ledger.sign_in_again();
+        } else if lacks_journal(cx, turn) {
             open_journal(cx, turn, out);
         }
         // Only now are its notifications known.
@@ -43,7 +46,8 @@ fn open_journal(cx: &Context, turn: &mut Turn, out: &mut Output) {
     let Some(Reply::Opened(journal, marks)) = cx.seen.reply(&key) else {
         let marks = uses_marks(cx, &hold.host).then(|| cx.marks_request());
         let open = open_task(cx.fleet, &hold.endpoint, hold.epoch, hold.taken_from.as_ref());
-        let task = Task::Open(Box::new(OpenTask { marks, ..open }));
+        let claim = turn.is_unbegun().then(|| cx.claim(hold)).flatten();
+        let task = Task::Open(Box::new(OpenTask { marks, claim, ..open }));
         return keep_asking(cx, turn, Lack::Journal, (key, task), out);
     };
     turn.set_patience(None);

@@ -58,8 +58,7 @@ fn is_intact(turn: &Turn) -> bool {
 
 /// Puts a host that was admitted a moment too early back in its place in the line.
 pub fn withdraw(turn: &mut Turn, out: &mut Output) {
-    let is_unbegun = turn.is_due() && turn.reached == Reached::Nothing && turn.way == Way::Forward;
-    if is_unbegun && turn.subject.host().is_some() {
+    if turn.is_unbegun() {
         leave(turn, Move::GiveBack, out);
     }
 }

@@ -6,21 +6,23 @@ use std::borrow::Cow;
 
 pub use self::holds::Holds;
 use super::{Snapshot, Sweep};
-use crate::api::{FleetStatus, Hold, HoldState, HostFleet, Lifecycle, Time, Unhealthy};
-use crate::plan::head;
+use crate::api::{FleetStatus, Hold, HoldState, HostFleet, Lifecycle, SignInState, Time, Unhealthy};
+use crate::plan::{Failure, head};
 
 const MAX_UNAVAILABLE_SHOWN: usize = 100;
 
 /// A fleet's status, with the changes that one decision makes to it.
 pub struct Ledger<'a> {
     fleet_uid: &'a str,
+    stored: Option<&'a FleetStatus>,
     status: Cow<'a, FleetStatus>,
 }
 
 impl<'a> Ledger<'a> {
     pub fn of(fleet: Option<&'a HostFleet>) -> Self {
-        let status = fleet.and_then(|fleet| fleet.status.as_ref()).map(Cow::Borrowed).unwrap_or_default();
-        Self { fleet_uid: fleet.map(Lifecycle::id).unwrap_or_default(), status }
+        let stored = fleet.and_then(|fleet| fleet.status.as_ref());
+        let status = stored.map(Cow::Borrowed).unwrap_or_default();
+        Self { fleet_uid: fleet.map(Lifecycle::id).unwrap_or_default(), stored, status }
     }
 
     pub fn status(&self) -> &FleetStatus {
@@ -35,7 +37,29 @@ impl<'a> Ledger<'a> {
         matches!(self.status, Cow::Owned(_))
     }
 
-    pub fn into_edited(self) -> Option<FleetStatus> {
+    /// Gives what the hosts are to be told a higher revision than the stored one.
+    pub fn revise(&mut self) {
+        let next = self.stored.map_or(0, |stored| stored.sharing.revision) + 1;
+        let revision = &mut self.edit().sharing.revision;
+        *revision = next.max(*revision);
+    }
+
+    pub fn revise_for_holds(&mut self) {
+        if self.is_edited() && self.stored.map_or(&[][..], |stored| &stored.holds) != self.status.holds {
+            self.revise();
+        }
+    }
+
+    /// What granted the sign-in is in doubt, so no host is taken before another round.
+    pub fn sign_in_again(&mut self) {
+        let sharing = &mut self.edit().sharing;
+        sharing.round.tells.clear();
+        let granted = sharing.sign_in.iter_mut().filter(|sign_in| sign_in.state == SignInState::Granted);
+        granted.for_each(|sign_in| sign_in.state = SignInState::Asking);
+    }
+
+    pub fn into_edited(mut self) -> Option<FleetStatus> {
+        self.revise_for_holds();
         let Cow::Owned(mut status) = self.status else { return None };
         status.counts.held = status.holds.len();
         status.counts.abandoned =
@@ -51,8 +75,8 @@ impl<'a> Ledger<'a> {
         status.epoch
     }
 
-    pub fn has_hold_on(&self, host: &str) -> bool {
-        self.status.holds.iter().any(|hold| hold.host == host)
+    pub fn hold_on(&self, host: &str) -> Option<&Hold> {
+        self.status.holds.iter().find(|hold| hold.host == host)
     }
 
     /// Replaces any other hold on that host.
@@ -80,9 +104,13 @@ impl<'a> Ledger<'a> {
     /// Leaves the host as the hold found it: free, or abandoned by another.
     pub fn undo(&mut self, hold: &Hold) {
         match hold.taken_from.clone() {
-            Some(owner) => {
-                self.put(Hold { owner, state: HoldState::Abandoned, taken_from: None, ..hold.clone() })
-            }
+            Some(owner) => self.put(Hold {
+                owner,
+                state: HoldState::Abandoned,
+                taken_from: None,
+                reason: None,
+                ..hold.clone()
+            }),
             None => self.remove(hold),
         }
     }
@@ -100,21 +128,23 @@ impl<'a> Ledger<'a> {
         then.fleet_uid == self.fleet_uid && self.status.grants.checked_sub(then.grants) == Some(newer as u64)
     }
 
-    /// Shows a sweep in the status. Unless `always`, only if it names other hosts than the last did.
+    /// Whether a sweep is later than the one that the status shows, and names other hosts.
+    pub fn is_news(&self, sweep: &Sweep) -> bool {
+        let shown = self.status.unavailable.iter().map(|old| (&old.host, &old.check));
+        self.is_later(sweep) && !first_failures(sweep).map(|(host, failure)| (host, &failure.name)).eq(shown)
+    }
+
+    fn is_later(&self, sweep: &Sweep) -> bool {
+        self.status.last_sweep_at < Some(sweep.ended_at)
+    }
+
+    /// Shows a sweep in the status. Unless `always`, only if it is news.
     pub fn show_sweep(&mut self, sweep: &Sweep, always: bool) {
-        let shown = &self.status.unavailable;
-        let found = || {
-            let first_failures =
-                sweep.failing.iter().filter_map(|(host, failures)| Some((host, failures.failed.first()?)));
-            first_failures.take(MAX_UNAVAILABLE_SHOWN)
-        };
-        let is_news = !found()
-            .map(|(host, failure)| (host, &failure.name))
-            .eq(shown.iter().map(|old| (&old.host, &old.check)));
-        if !(always || is_news) || self.status.last_sweep_at >= Some(sweep.ended_at) {
+        if !(self.is_news(sweep) || (always && self.is_later(sweep))) {
             return;
         }
-        let unavailable = found()
+        let shown = &self.status.unavailable;
+        let unavailable = first_failures(sweep)
             .map(|(host, failure)| Unhealthy {
                 host: host.clone(),
                 check: failure.name.clone(),
@@ -127,4 +157,9 @@ impl<'a> Ledger<'a> {
         status.counts.unhealthy = sweep.failing.len();
         status.last_sweep_at = Some(sweep.ended_at);
     }
+}
+
+fn first_failures(sweep: &Sweep) -> impl Iterator<Item = (&String, &Failure)> {
+    let first = sweep.failing.iter().filter_map(|(host, failures)| Some((host, failures.failed.first()?)));
+    first.take(MAX_UNAVAILABLE_SHOWN)
 }

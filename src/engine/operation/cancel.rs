@@ -14,7 +14,9 @@ pub fn wind_down(cx: &Context, turns: &mut [Turn], out: &mut Output) {
     out.status.cursor.stranded_since = None;
     if cx.operation.is_cancelled() {
         turns.iter_mut().for_each(|turn| host::end_early(cx, turn, Ending::Cancelled, out));
-    } else if turns.iter().any(Turn::is_due) && (cx.spec.suspend || cx.closed_until().is_some()) {
+    } else if turns.iter().any(Turn::is_due)
+        && (cx.spec.suspend || cx.closed_until().is_some() || cx.granted_in().is_none())
+    {
         turns.iter_mut().for_each(|turn| host::withdraw(turn, out));
     }
 }
@@ -75,7 +77,7 @@ pub fn without_plan(
         out.agenda.wake(grace_ends);
     }
     turns.iter_mut().for_each(|turn| host::end_without_plan(turn, problem, is_grace_over, out));
-    let_go(holds, turns, ledger);
+    let_go(out.operation, holds, turns, ledger);
     if is_grace_over && turns.is_empty() && std::mem::take(&mut out.status.cursor.owes_after) {
         out.agenda.tell(Notice::AfterNotRun(problem));
     }

@@ -6,7 +6,7 @@ use crate::engine::Context;
 use crate::engine::host::{self, Turn};
 use crate::engine::reason::{BadDecision, Notice, Objection};
 use crate::engine::status::{Output, is_about};
-use crate::plan::{Plan, Stage};
+use crate::plan::{IN_HAND, Plan, Stage};
 
 pub fn take_decisions(cx: &mut Context, turns: &mut [Turn], out: &mut Output) {
     if cx.operation.is_cancelled() {
@@ -15,7 +15,7 @@ pub fn take_decisions(cx: &mut Context, turns: &mut [Turn], out: &mut Output) {
     // Only the newest: older ones may be left in Git from an earlier object of this name.
     let stray = cx.spec.decisions.last().filter(|decision| !decision.halt.starts_with(&out.halt_prefix()));
     out.objection = stray.map(|decision| Objection::NoSuchHalt(decision.halt.clone()));
-    for decision in &cx.spec.decisions {
+    for decision in cx.spec.decisions.iter().chain(&implied(cx, &out.status.halts)) {
         let Some(halt) = out.status.halts.iter().find(|halt| halt.id == decision.halt).cloned() else {
             continue;
         };
@@ -31,6 +31,18 @@ pub fn take_decisions(cx: &mut Context, turns: &mut [Turn], out: &mut Output) {
             Err(why) => out.objection = Some(Objection::Refused { halt: halt.id, why }),
         }
     }
+}
+
+/// A hold ends when its manifest says so, and when its host is given up for dead.
+fn implied(cx: &Context, halts: &[Halt]) -> Vec<Decision> {
+    let answer = |halt: &Halt| {
+        let hold = cx.spec.hold.as_ref().filter(|_| halt.step.as_deref() == Some(IN_HAND))?;
+        let is_dead =
+            cx.fleet.inventory.get(halt.host.as_ref()?).is_none_or(|it| it.out_of_service.is_some());
+        let action = is_dead.then_some(Choice::SkipHost).or(hold.released.then_some(Choice::Approve))?;
+        Some(Decision { halt: halt.id.clone(), action, reason: None, refresh_plan: false })
+    };
+    halts.iter().filter_map(answer).collect()
 }
 
 fn vet(cx: &Context, decision: &Decision, halt: &Halt) -> Result<(), BadDecision> {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::{Choice, Hold, HoldState, OperationStatus};
+use crate::api::{Choice, Hold, HoldState, OperationStatus, RollingOperation};
 use crate::engine::admission::new_hold;
 use crate::engine::host::{self, Exit, State, Turn};
 use crate::engine::reason::{Notice, Obstacle};
@@ -16,7 +16,12 @@ pub fn settle_holds(cx: &Context, turns: &mut Vec<Turn>, ledger: &mut Ledger, ou
     for hold in turns.iter().filter_map(|turn| turn.hold(cx.holds)).filter(|hold| hold.limit < limit) {
         ledger.put(Hold { limit, ..hold.clone() });
     }
-    let gone = let_go(cx.holds, turns, ledger);
+    // From here on others go round it, and the fleet may sign out.
+    let handed_over = turns.iter().filter(|turn| turn.is_in_flight() && turn.is_handed_over(cx));
+    for hold in handed_over.filter_map(|turn| turn.hold(cx.holds)).filter(|hold| hold.reason.is_none()) {
+        ledger.put(Hold { reason: cx.spec.hold.as_ref().map(|it| it.reason.clone()), ..hold.clone() });
+    }
+    let gone = let_go(cx.operation, cx.holds, turns, ledger);
     let mut back = Vec::new();
     for (turn, host) in gone.iter().filter_map(|turn| Some((turn, turn.subject.host()?))) {
         match (turn.state(), cx.plan.position(host)) {
@@ -32,17 +37,28 @@ pub fn settle_holds(cx: &Context, turns: &mut Vec<Turn>, ledger: &mut Ledger, ou
 
 /// Promise 7, time frees nothing: the hold of a host in flight ends only here, and only as its `Exit` says.
 /// Returns the turns whose exit the stored ledger shows, which leave the status.
-pub(super) fn let_go(holds: &Holds, turns: &mut Vec<Turn>, ledger: &mut Ledger) -> Vec<Turn> {
+pub(super) fn let_go(
+    operation: &RollingOperation,
+    holds: &Holds,
+    turns: &mut Vec<Turn>,
+    ledger: &mut Ledger,
+) -> Vec<Turn> {
+    // Without a Procedure nothing resumes a host that another had left drained.
+    let is_bare_hold = operation.spec.hold.as_ref().is_some_and(|hold| hold.procedure.is_none());
     let is_gone = |turn: &mut Turn| {
         let State::Leaving(exit) = turn.state() else { return false };
         match (exit, turn.hold(holds)) {
             (Exit::HoldLost(_), _) => {
-                let is_being_held = |host| holds.on(host).is_none() && ledger.has_hold_on(host);
+                let stored = |host| holds.on(host).map(|hold| hold.epoch);
+                let is_being_held =
+                    |host| ledger.hold_on(host).is_some_and(|it| Some(it.epoch) != stored(host));
                 return !turn.subject.host().is_some_and(is_being_held);
             }
             (_, None) => return true,
-            (Exit::BackInService, Some(hold)) => ledger.remove(hold),
-            (Exit::GivenBack(_) | Exit::NothingToDo(_), Some(hold)) => ledger.undo(hold),
+            (Exit::BackInService, Some(hold)) if !is_bare_hold => ledger.remove(hold),
+            (Exit::BackInService | Exit::GivenBack(_) | Exit::NothingToDo(_), Some(hold)) => {
+                ledger.undo(hold)
+            }
             (Exit::Abandoned(tried), Some(hold)) => {
                 let site = tried.as_ref().filter(|it| it.may_yet_run).and_then(|it| it.at.site());
                 let mut hold = hold.clone();
@@ -82,13 +98,18 @@ pub fn mend_lost_holds(cx: &Context, turns: &mut [Turn], ledger: &mut Ledger, ou
             }
         }
         let is_lost = matches!(turn.state(), State::Leaving(Exit::HoldLost(_)));
-        let is_uncounted = is_lost && cx.holds.on(&name).is_none();
+        // What the host itself has remembered says less than the turn does.
+        let is_inherited = |hold: &Hold| hold.owner.operation_uid.is_empty() && hold.release.is_none();
+        let is_uncounted = is_lost && cx.holds.on(&name).is_none_or(is_inherited);
         if let Some(host) = cx.fleet.inventory.get(&name).filter(|_| is_uncounted) {
             let is_unjoined = turn.kept.marks.as_ref().is_some_and(|marks| !marks.joined);
             let mut hold = new_hold(cx, host, ledger.next_epoch(cx.now), is_unjoined, &out.status);
             let sites = turn.state().position().into_iter().flat_map(|at| &at.sites);
             hold.owner.open_sites = sites.map(|site| site.host.clone()).collect();
             (hold.state, hold.owner.stopped_at) = (HoldState::Abandoned, turn.place().cloned());
+            hold.reason =
+                cx.spec.hold.as_ref().filter(|_| turn.is_handed_over(cx)).map(|it| it.reason.clone());
+            hold.taken_from = None;
             ledger.put(hold);
         }
     }

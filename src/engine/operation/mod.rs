@@ -7,6 +7,7 @@ mod holds;
 mod marks;
 mod next_batch;
 mod retire;
+mod sign_in;
 mod start;
 
 pub use self::before_after::{begin_after, end_before_or_after};
@@ -15,6 +16,7 @@ pub use self::decisions::take_decisions;
 pub use self::holds::{end_round, mend_lost_holds, settle_holds, unused_holds};
 pub use self::next_batch::next_batch;
 pub use self::retire::retire_journals;
+pub use self::sign_in::{awaits_others, has_yet_to_sign_out, wants_hosts};
 pub use self::start::{follow_edits, start};
 use crate::api::{Opening, OperationStatus};
 

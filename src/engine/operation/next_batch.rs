@@ -3,10 +3,9 @@
 use super::before_after::begin_before;
 use super::holds::unused_holds;
 use super::marks::marks_allow;
+use super::sign_in::is_signed_in;
 use super::start::is_suspended;
-use crate::api::{
-    Choice, Duration, Halt, HaltReason, Lifecycle, Opening, OperationStatus, Phase, ProcedureType,
-};
+use crate::api::{Choice, Halt, HaltReason, Lifecycle, Opening, OperationStatus, Phase, ProcedureType};
 use crate::engine::admission::{self, Reserved};
 use crate::engine::host::{Stop, Turn};
 use crate::engine::reason::{Obstacle, Skip, Wait};
@@ -33,11 +32,20 @@ pub fn next_batch(cx: &Context, turns: &mut Vec<Turn>, ledger: &mut Ledger, out:
     if !has_read_marks(cx, out) {
         return Reserved::Undo;
     }
+    if cx.spec.hold.as_ref().is_some_and(|hold| hold.released) {
+        let left =
+            Vec::from_iter(admission::candidates(cx, &out.status).iter().map(|host| host.name.as_str()));
+        out.skip_targets(cx.plan, &left, Skip::Released);
+    }
     let candidates = admission::candidates(cx, &out.status);
     if candidates.is_empty() && turns.is_empty() {
         end_roll(cx, ledger, out);
     }
-    if candidates.is_empty() || !may_start_hosts(cx, out) || !is_opened(cx, turns, out) {
+    if candidates.is_empty()
+        || !may_start_hosts(cx, out)
+        || !is_signed_in(cx, (&candidates, size), ledger, out)
+        || !is_opened(cx, turns, out)
+    {
         return Reserved::Undo;
     }
     admission::admit(cx, &candidates, size, turns, ledger, out)
@@ -101,8 +109,9 @@ fn may_start_hosts(cx: &Context, out: &mut Output) -> bool {
 
 /// A finalizer, or a fleet's first status, comes at once, unless the API server refuses it.
 fn await_own_write(object: &str, out: &mut Output) {
-    let overdue_at = out.status.cursor.phase_since.unwrap_or(out.now) + Duration::seconds(30);
-    if out.now < overdue_at { out.agenda.wake(overdue_at) } else { out.wait(Wait::OwnWrite(object)) }
+    if out.is_overdue() {
+        out.wait(Wait::OwnWrite(object));
+    }
 }
 
 /// Once a first host could go, a Bootstrap claims its hosts, and `before` runs. Says whether that is behind.

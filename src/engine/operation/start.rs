@@ -8,13 +8,14 @@ use crate::api::{Lifecycle, Phase, PlanSummary, Progress};
 use crate::engine::admission::{self, awaits_a_person};
 use crate::engine::reason::{Forecast, Notice, Wait};
 use crate::engine::status::{Output, plan_record_name};
-use crate::engine::{Context, Ledger};
+use crate::engine::{Context, Elsewhere, Ledger, Task, TaskKey, VisitTask};
+use crate::plan::ledger_id;
 
-pub fn start(cx: &Context, ledger: &Ledger, out: &mut Output) {
+pub fn start(cx: Context, ledger: &Ledger, out: &mut Output) {
     if cx.operation.is_cancelled() {
         return out.end(Phase::Cancelled);
     }
-    let mut must_wait = || misses_start_deadline(&[], out) || is_suspended(out) || lacks_dependency(cx, out);
+    let mut must_wait = || misses_start_deadline(&[], out) || is_suspended(out) || lacks_dependency(&cx, out);
     if !cx.spec.dry_run && must_wait() {
         (out.status.plan, out.status.progress) = (None, Progress::default());
         return;
@@ -26,14 +27,20 @@ pub fn start(cx: &Context, ledger: &Ledger, out: &mut Output) {
     let batches =
         (1..=frozen.batches.len()).find(|number| pace.is_pinned(*number)).unwrap_or(frozen.batches.len());
     out.status.progress = Progress { total: targets, batches, ..Progress::default() };
-    let mut summary = summary(cx, out);
+    let mut summary = summary(&cx, out);
     if cx.spec.dry_run {
         let stored = cx.operation.state();
         let is_current = |old: &&PlanSummary| {
             stored.observed_generation == cx.operation.generation() && old.hash == frozen.hash
         };
-        let kept = stored.plan.as_ref().filter(is_current).and_then(|old| old.verdict.clone());
-        summary.verdict = kept.or_else(|| Some(dry_run(cx, ledger, out)?.to_string()));
+        let kept = stored
+            .plan
+            .as_ref()
+            .filter(is_current)
+            .and_then(|old| Some((old.verdict.clone()?, old.could_go)));
+        let judged = |found: Forecast| (found.to_string(), Some(matches!(found, Forecast::Go(_))));
+        let (verdict, could_go) = kept.or_else(|| dry_run(cx, ledger, out).map(judged)).unzip();
+        (summary.verdict, summary.could_go) = (verdict, could_go.flatten());
     } else {
         out.status.started_at = Some(cx.now);
         out.agenda.tell(Notice::Started { targets, batches, plan: &frozen.hash });
@@ -41,14 +48,24 @@ pub fn start(cx: &Context, ledger: &Ledger, out: &mut Output) {
     out.status.plan = Some(summary);
 }
 
-fn dry_run<'a>(cx: &Context<'a>, ledger: &Ledger, out: &mut Output) -> Option<Forecast<'a>> {
+fn dry_run<'a>(mut cx: Context<'a>, ledger: &Ledger, out: &mut Output) -> Option<Forecast<'a>> {
+    let key = TaskKey::DryVisit { generations: [cx.operation.generation(), cx.fleet.generation] };
+    let (object, visited) = (cx.inputs.fleet_object?, cx.seen.visited(&key));
+    let task = || VisitTask::new(object, ledger.status(), cx.fleet, cx.fleet.serving().cloned().collect());
+    out.agenda.once(cx.seen, key, || Some(Task::Visit(Box::new(VisitTask { posts: false, ..task() }))));
+    cx.elsewhere = Elsewhere::new(&visited?.others, cx.fleet);
+    let (cx, own) = (&cx, ledger_id(object));
+    let mut others = cx.elsewhere.ledgers.iter().filter(|other| other.ledger != own);
+    if let Some((other, work)) = others.find_map(|other| Some((other, other.rival()?))) {
+        return Some(Forecast::OtherFleet(work, &other.fleet));
+    }
     let done = match read_marks(cx, false, out)? {
         Ok(done) => done,
         Err(refusal) => return Some(Forecast::Refused(refusal)),
     };
     let mut candidates = admission::candidates(cx, &out.status);
     candidates.retain(|host| done.binary_search(&host.name.as_str()).is_err());
-    admission::forecast(cx, &candidates, ledger, out)
+    admission::forecast(cx, &candidates, cx.pace(&out.status).size_after(0), ledger, out)
 }
 
 pub(super) fn summary(cx: &Context, out: &Output) -> PlanSummary {
@@ -61,6 +78,7 @@ pub(super) fn summary(cx: &Context, out: &Output) -> PlanSummary {
         max_failures: pace.max_failures,
         ramp: pace.ramp,
         verdict: None,
+        could_go: None,
     }
 }
 

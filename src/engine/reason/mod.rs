@@ -7,6 +7,7 @@ mod obstacle;
 mod refusal;
 mod summary;
 mod wait;
+mod way_back;
 
 pub use self::ending::*;
 pub use self::fault::*;
@@ -15,6 +16,7 @@ pub use self::obstacle::*;
 pub use self::refusal::*;
 pub use self::summary::*;
 pub use self::wait::*;
+pub use self::way_back::*;
 
 /// Some text that may be absent, with what leads up to it.
 fn after(lead: &str, text: &Option<String>) -> String {

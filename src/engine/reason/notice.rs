@@ -19,6 +19,10 @@ pub enum Skip {
     SameRunKey,
     #[error("done already, under this name and spec")]
     SameRun,
+    #[error("held by a person or another fleet")]
+    Held,
+    #[error("released before it was held")]
+    Released,
 }
 
 #[derive(Debug, Error)]
@@ -49,6 +53,8 @@ pub enum Notice<'a> {
     // Of a fleet.
     #[error("{host} stays held: {operation} is gone")]
     Orphaned { host: &'a str, operation: &'a str },
+    #[error("{host} is held here now: HostFleet {from} held it, and its ledger is gone")]
+    Inherited { host: &'a str, from: &'a str },
     #[error("{0} was removed from the fleet or marked outOfService")]
     HoldEnded(&'a str),
     #[error("{host} is back in service: {because}")]
@@ -68,7 +74,9 @@ impl Notice<'_> {
             Self::Started { .. } => (false, "Started"),
             Self::Overridden(_) => (true, "Overridden"),
             Self::Admitted { .. } => (false, "Admitted"),
-            Self::Skipped(why, _) => (matches!(why, Skip::Unhealthy | Skip::Gone), "HostsSkipped"),
+            Self::Skipped(why, _) => {
+                (matches!(why, Skip::Unhealthy | Skip::Gone | Skip::Held), "HostsSkipped")
+            }
             Self::Done(_) => (false, "HostDone"),
             Self::Halt(HaltReason::Approval, _) => (false, "ApprovalNeeded"),
             Self::Halt(reason, _) => return (true, format!("{reason:?}")),
@@ -77,6 +85,7 @@ impl Notice<'_> {
             Self::Abandoned(_) | Self::Orphaned { .. } => (true, "HostAbandoned"),
             Self::AfterNotRun(_) => (true, "AfterNotRun"),
             Self::Condition { is_good, reason, .. } => (!is_good, *reason),
+            Self::Inherited { .. } => (true, "HoldInherited"),
             Self::HoldEnded(_) => (false, "HoldEnded"),
             Self::Released { .. } => (false, "Released"),
             Self::ReleaseFailed { .. } => (true, "ReleaseFailed"),

@@ -3,7 +3,7 @@
 use thiserror::Error;
 
 use super::{NoBatch, Objection, Obstacle, Refusal};
-use crate::api::{Halt, Lifecycle, OperationStatus, Phase, RollingOperation, Time, WaitReason};
+use crate::api::{Halt, Lifecycle, OperationStatus, Phase, RollingOperation, Time, WaitReason, Work};
 use crate::plan::{Excess, Failure, head, hosts, listed};
 
 /// What a dry run finds.
@@ -15,8 +15,10 @@ pub enum Forecast<'a> {
     Window(Time, String),
     #[error("the first batch would wait: {}", .0.sentence)]
     Behind(Excess),
-    #[error("the first batch would wait for hosts that another operation holds")]
-    HeldHosts,
+    #[error("the first batch would wait for hosts that another operation holds: {0}")]
+    HeldHosts(String),
+    #[error("the first batch would wait for {} of HostFleet {}, which is at work on these machines", .0.operation, .1)]
+    OtherFleet(&'a Work, &'a str),
     #[error("the first batch would be blocked: {0}")]
     Exceeded(Excess),
     #[error("the first batch would be blocked: {0}")]

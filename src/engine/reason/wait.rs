@@ -2,8 +2,8 @@
 
 use thiserror::Error;
 
-use super::{Lack, Refusal};
-use crate::api::{Duration, Place, Time, WaitReason, Waiting};
+use super::{Lack, Refusal, Rival, WayBack};
+use crate::api::{Duration, Place, Time, WaitReason, Waiting, Work};
 use crate::plan::{Problem, WINDOWS, head};
 
 /// Why a step has not begun, or not ended. Each begins with the host, or else the step.
@@ -104,6 +104,12 @@ pub enum Wait<'a> {
     Holders(String, Behind),
     #[error("{1}; {0} waits for a person")]
     StuckHolders(String, Behind),
+    #[error("the fleet has yet to sign in on its hosts; its status and the controller's log say why")]
+    SignIn,
+    #[error("{} of HostFleet {} has been at work on these machines since {}, and goes first{}", .0.operation, .1.fleet(), .0.since, .1)]
+    OtherFleet(&'a Work, Rival<'a>),
+    #[error("{1}{2}")]
+    Held(String, Behind, WayBack<'a>),
     #[error("no host starts until spec.suspend is cleared")]
     Suspended,
     #[error("{0}")]
@@ -134,6 +140,11 @@ impl Wait<'_> {
             Self::Holders(names, Behind::HeldHosts(_)) => (HeldHosts, names, None),
             Self::Holders(names, _) => (RunningOperation, names, None),
             Self::StuckHolders(names, _) => (HeldByOperation, names, None),
+            Self::SignIn => (Connection, "the hosts".into(), None),
+            Self::OtherFleet(work, rival) => {
+                (OtherFleet, format!("{} of {}", work.operation, rival.fleet()), None)
+            }
+            Self::Held(hosts, ..) => (Held, hosts, None),
             Self::Suspended => (Suspended, "spec.suspend".into(), None),
             Self::NoBatch(_) => (InvalidSpec, "budgets".into(), None),
             Self::Marks(_) => (InvalidSpec, ON_MARKS.into(), None),
@@ -144,6 +155,9 @@ impl Wait<'_> {
     }
 }
 
+/// How a release begins to say that its host fails a check. The command line knows that by it.
+pub const UNHEALTHY: &str = "it does not pass check";
+
 /// What a release waits for.
 #[derive(Debug, Error, PartialEq)]
 pub enum ReleaseWait {
@@ -151,7 +165,7 @@ pub enum ReleaseWait {
     Begun,
     #[error("running its {0}")]
     Running(Place),
-    #[error("it does not pass check {0:?} yet")]
+    #[error("{UNHEALTHY} {0:?} yet")]
     Check(String),
     #[error("a step of the operation that abandoned it still runs")]
     EarlierStep,

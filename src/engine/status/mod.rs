@@ -10,8 +10,11 @@ pub use self::archive::plan_record_name;
 pub use self::halts::is_about;
 use super::reason::{Delay, Notice, Objection, Skip, Wait};
 use super::{Agenda, Observations};
-use crate::api::{Lifecycle, OperationStatus, Phase, RollingOperation, Time, WaitReason, Waiting};
+use crate::api::{Duration, Lifecycle, OperationStatus, Phase, RollingOperation, Time, WaitReason, Waiting};
 use crate::plan::{Plan, listed};
+
+/// Whoever sees an operation end may switch its controller off, so the end waits this long for the hosts to be told.
+const SIGNING_OUT: Duration = Duration::seconds(5);
 
 pub struct Output<'a> {
     /// As it is stored.
@@ -23,6 +26,8 @@ pub struct Output<'a> {
     pub agenda: Agenda,
     /// Why a decision in the spec has not been taken up.
     pub objection: Option<Objection>,
+    /// The hosts may still say that this operation is at work.
+    pub has_yet_to_sign_out: bool,
     /// What each part of the pass waits for. The status shows those of the weightiest reason.
     waits: Vec<Waiting>,
     /// How many hosts share the room for messages.
@@ -33,8 +38,10 @@ impl<'a> Output<'a> {
     pub fn new(operation: &'a RollingOperation, seen: &'a Observations, now: Time) -> Self {
         let mut status = operation.state().clone();
         status.operation_id = Some(operation.operation_id().into());
-        let (agenda, hosts) = (Agenda::default(), status.hosts.len());
-        Self { operation, now, seen, status, agenda, objection: None, waits: Vec::new(), hosts }
+        status.cursor.leaving_since = None;
+        let (hosts, (agenda, objection, has_yet_to_sign_out, waits)) =
+            (status.hosts.len(), Default::default());
+        Self { operation, now, seen, status, agenda, objection, has_yet_to_sign_out, waits, hosts }
     }
 
     pub fn wait(&mut self, wait: Wait) {
@@ -44,6 +51,15 @@ impl<'a> Output<'a> {
     pub fn delay(&mut self, on: &str, delay: Delay, until: Option<Time>) {
         let (reason, message) = (delay.reason(), delay.to_string());
         self.waits.push(Waiting { reason, on: on.into(), message, since: self.now, until });
+    }
+
+    /// What takes a moment is not shown as a wait until it has taken too long.
+    pub fn is_overdue(&mut self) -> bool {
+        let overdue_at = self.status.cursor.phase_since.unwrap_or(self.now) + Duration::seconds(30);
+        if self.now < overdue_at {
+            self.agenda.wake(overdue_at);
+        }
+        self.now >= overdue_at
     }
 
     /// Goes on showing the stored wait, if it is one of these.
@@ -76,6 +92,11 @@ impl<'a> Output<'a> {
             self.status.cursor.result.get_or_insert(result);
         } else if self.backlog() == 0 {
             self.status.halts.clear();
+            let since = self.operation.state().cursor.leaving_since.unwrap_or(self.now);
+            if self.has_yet_to_sign_out && self.now < since + SIGNING_OUT {
+                self.status.cursor.leaving_since = Some(since);
+                return self.agenda.wake(since + SIGNING_OUT);
+            }
             (self.status.phase, self.status.finished_at) = (result, Some(self.now));
         }
     }

@@ -32,11 +32,12 @@ impl Output<'_> {
             None | Some(Checks | Connection | Reboot | Drain | EarlierStep | Records | Soak | Gate) => {
                 (of_hosts.unwrap_or_else(|| self.phase_between_hosts()), Moving)
             }
-            Some(Window | Dependency | HeldHosts | RunningOperation) => {
+            Some(Window | Dependency | HeldHosts | RunningOperation | OtherFleet) => {
                 (of_hosts.unwrap_or(Phase::Waiting), Moving)
             }
             Some(Suspended) => of_hosts.map_or((Phase::Suspended, Resting), |it| (it, Moving)),
             Some(Approval) => (Phase::Waiting, Resting),
+            Some(Held) => of_hosts.map_or((Phase::Blocked, BlockedForNow), |it| (it, Moving)),
             Some(BudgetExceeded | GateFailed | HeldByOperation | MissingObject) => {
                 (Phase::Blocked, BlockedForNow)
             }

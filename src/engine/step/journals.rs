@@ -3,12 +3,11 @@
 use super::Attempt;
 use crate::api::{Endpoint, Owner};
 use crate::engine::{HostTask, LocateTask, OpenTask, Task, TaskKey};
-use crate::plan::{Action, Fleet, Placement, digest, machine_of};
+use crate::plan::{Action, Fleet, Placement, digest, place_of};
 
 /// Names a host's journal on the hosts where steps run for it. A new name for the machine keeps that journal.
 pub fn journal_of_host(endpoint: &Endpoint) -> String {
-    let (address, port) = machine_of(endpoint);
-    digest(format!("{address} {port}").as_bytes(), 16)
+    place_of(endpoint)
 }
 
 /// Names the journals of an operation's `before` and `after`.
@@ -20,7 +19,7 @@ pub fn journal_of_operation(operation_id: &str) -> String {
 pub fn open_task(fleet: &Fleet, endpoint: &Endpoint, epoch: u64, earlier: Option<&Owner>) -> OpenTask {
     let sites = earlier.iter().flat_map(|owner| &owner.open_sites).filter_map(|name| fleet.site(name));
     let sites = sites.filter(|site| site.out_of_service.is_none()).map(|site| site.endpoint.clone());
-    OpenTask { endpoint: endpoint.clone(), epoch, sites: sites.collect(), marks: None }
+    OpenTask { endpoint: endpoint.clone(), epoch, sites: sites.collect(), marks: None, claim: None }
 }
 
 impl Attempt<'_> {

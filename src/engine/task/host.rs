@@ -12,6 +12,7 @@ pub struct OpenTask {
     pub sites: Vec<Endpoint>,
     /// The marks that are wanted.
     pub marks: Option<MarksRequest>,
+    pub claim: Option<super::Claim>,
 }
 
 #[derive(Debug)]

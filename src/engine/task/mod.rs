@@ -5,6 +5,7 @@ mod host;
 mod marks;
 mod reply;
 mod sweep;
+mod visit;
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ pub use self::host::*;
 pub use self::marks::*;
 pub use self::reply::*;
 pub use self::sweep::*;
+pub use self::visit::*;
 use crate::api::{Duration, Endpoint, OperationRecord, Place, Time};
 use crate::plan::MarksRequest;
 
@@ -29,8 +31,10 @@ pub const ASK_FOR_SECRET: Duration = Duration::seconds(2);
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TaskKey {
     Record(String),
-    Sweep { purpose: Purpose, round: u32, halts: u32, generations: [i64; 2] },
+    Sweep { purpose: Purpose, round: u32, halts: u32, generations: [i64; 2], granted_in: Option<u64> },
     RoutineSweep { generation: i64 },
+    Visit { round: u64, to: Visit },
+    DryVisit { generations: [i64; 2] },
     ReadMarks { claims: bool, halts: u32, generations: [i64; 2] },
     Host { epoch: u64, since: Time, task: HostTask },
 }
@@ -43,6 +47,13 @@ pub enum Purpose {
     AfterPrepare,
     Soak,
     LastGates,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Visit {
+    All,
+    Watched,
+    Missed,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,6 +71,7 @@ pub enum HostTask {
 pub enum Task {
     Record(Box<OperationRecord>),
     Sweep(Box<SweepTask>),
+    Visit(Box<VisitTask>),
     ReadMarks(Box<ReadMarksTask>),
     Open(Box<OpenTask>),
     Locate(Box<LocateTask>),
@@ -76,6 +88,7 @@ pub enum Task {
 pub enum Observation {
     Recorded(Result<(), String>),
     Sweep(Arc<Sweep>),
+    Visited(Arc<Visited>),
     Marks(Arc<FoundMarks>),
     Host(Reply),
     Health(Health),

@@ -8,6 +8,8 @@ pub enum Reply {
     Opened(Journal, Option<Marks>),
     Located(Vec<Site>),
     Marked,
+    /// Another ledger has a say on the machine, so its journal was left alone.
+    Taken,
     /// A step of an earlier hold still runs.
     Busy,
     Succeeded(Ended),

@@ -1,9 +1,9 @@
 //! The controller's part in telling which machine answers. `machine.sh` has the rest.
 
 use super::{Reply, Request, Shell};
-use crate::api::Endpoint;
+
 use crate::host::{HostError, Machine};
-use crate::plan::{Host, digest, machine_of};
+use crate::plan::{Host, digest, place_of};
 
 /// A record can move on to another place between a question and its answer.
 const MAX_QUESTIONS: usize = 3;
@@ -15,12 +15,6 @@ pub struct Introduction {
     pub host_key: String,
     /// A place where its traits are on record, and whether another machine that has them is still there.
     pub earlier: Option<(String, bool)>,
-}
-
-/// Names an address and port in the records.
-pub fn place_of(endpoint: &Endpoint) -> String {
-    let (address, port) = machine_of(endpoint);
-    digest(format!("{address} {port}").as_bytes(), 16)
 }
 
 pub fn key_digest(host_key: &str) -> String {

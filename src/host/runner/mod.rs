@@ -16,7 +16,7 @@ pub use reply::Reply;
 pub use request::Request;
 
 use super::{Answer, HostError, Machine, Marked, Opened, Output, StepRequest};
-use crate::plan::{MarksRequest, Retirement};
+use crate::plan::{Board, MarksRequest, Posted, Retirement};
 
 /// Something that can run [`command_line`] on a machine.
 #[async_trait]
@@ -53,6 +53,12 @@ pub async fn marks(shell: &impl Shell, machine: &Machine, marks: &MarksRequest) 
     identity::converse(shell, machine, |introduction| Request::marks(machine, introduction, marks))
         .await?
         .marks()
+}
+
+pub async fn board(shell: &impl Shell, machine: &Machine, entries: &[Posted]) -> Result<Board, HostError> {
+    let request =
+        Request::board(machine, &shell.host_key(machine).await?, entries).map_err(HostError::Denied)?;
+    shell.converse(machine, request).await?.board()
 }
 
 pub async fn retire(shell: &impl Shell, machine: &Machine, retirement: &Retirement) -> Result<(), HostError> {

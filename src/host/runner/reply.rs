@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::api::Notes;
 use crate::host::{Answer, HostError, Identity, MAX_REPLY, MAX_STEP_OUTPUT, Marked, Opened, Output, Refusal};
-use crate::plan::Marks;
+use crate::plan::{Board, Marks, Posted, Posting};
 
 /// Room for a login banner and the headings.
 const MAX_STREAM: usize = MAX_REPLY + 64 * 1024;
@@ -94,6 +94,32 @@ impl Reply {
             has_completed: believed("runs").is_some(),
             is_presumed: ["notes", "joined"].iter().any(|name| found(name, "presumed").is_some()),
         }))
+    }
+
+    pub(super) fn board(&self) -> Result<Board, HostError> {
+        let verdict = self.verdict()?;
+        let ["board", epoch, ref unwritten @ ..] = verdict[..] else {
+            return Err(self.refusal(&verdict).map_or_else(|error| error, |it| garbled(&it.to_string())));
+        };
+        let entry = |(heading, text): (&str, &[u8])| {
+            let ["posting", ledger, place, version] = Vec::from_iter(heading.split(' '))[..] else {
+                return None;
+            };
+            let posting = text.strip_prefix(b"1 ").and_then(|json| serde_json::from_slice(json).ok());
+            Some(Posted {
+                ledger: ledger.into(),
+                place: place.into(),
+                // Stores count in 63 bits, and a restored ledger goes on from here.
+                revision: version.trim_end_matches(".gone").parse().ok().filter(|it| *it < 1 << 53)?,
+                is_buried: version.ends_with(".gone"),
+                posting: posting.unwrap_or_else(Posting::unreadable),
+            })
+        };
+        Ok(Board {
+            entries: self.stdout.sections().into_iter().filter_map(entry).collect(),
+            epoch: number(epoch)?,
+            unwritten: unwritten.first().map(|_| complaint(self.stdout.section("begin"))),
+        })
     }
 
     /// The place where this machine's traits are on record, and the key that was shown there.

@@ -7,10 +7,10 @@ use itertools::Itertools;
 use ring::rand::{SystemRandom, generate};
 
 use super::Reply;
-use super::identity::{Introduction, key_digest, place_of};
+use super::identity::{Introduction, key_digest};
 use super::launcher::{LAUNCH, Launcher, launcher};
 use crate::host::{MAX_STEP_OUTPUT, Machine, StepRequest};
-use crate::plan::{MAX_WORD, MarksRequest, Retirement};
+use crate::plan::{MAX_WORD, MarksRequest, Posted, Retirement, place_of};
 
 pub(super) const FLUSH: &str = include_str!("flush.sh");
 const JOURNAL: &str = concat!(include_str!("flush.sh"), include_str!("journal.sh"));
@@ -21,6 +21,8 @@ static STEP_CODE: LazyLock<String> = LazyLock::new(|| {
     code(&[JOURNAL, include_str!("step.sh"), include_str!("turns.sh"), include_str!("supervise.sh")])
 });
 static MARKS_CODE: LazyLock<String> = LazyLock::new(|| code(&[JOURNAL, MACHINE, include_str!("marks.sh")]));
+static BOARD_CODE: LazyLock<String> =
+    LazyLock::new(|| code(&[JOURNAL, include_str!("traits.sh"), include_str!("board.sh")]));
 static RETIRE_CODE: LazyLock<String> = LazyLock::new(|| code(&[JOURNAL, include_str!("retire.sh")]));
 static PROBE_CODE: LazyLock<String> = LazyLock::new(|| code(&[LAUNCH, include_str!("probe.sh")]));
 
@@ -84,6 +86,19 @@ impl Request {
         calls.insert(0, find);
         calls.push(format!("send_marks {}", words(marks.run.as_slice())?));
         Self::to_journal(&MARKS_CODE, machine, epoch, &calls.join("\n"))
+    }
+
+    pub fn board(machine: &Machine, host_key: &str, entries: &[Posted]) -> Result<Self, String> {
+        let mut calls = vec![format!("find_board {}", words(&[&key_digest(host_key), host_key])?)];
+        for Posted { ledger, place, revision, is_buried, posting } in entries {
+            let json = serde_json::to_string(posting).map_err(|error| error.to_string())?;
+            let version = format!("{revision:020}{}", if *is_buried { ".gone" } else { "" });
+            // A burial must last as long as what it buries.
+            let life = if posting.is_empty() && !is_buried { "passing" } else { "lasting" };
+            calls.push(format!("post {} {}", words(&[ledger, place, &version, life])?, quote(&json)));
+        }
+        calls.push("send_board".into());
+        Self::to_journal(&BOARD_CODE, machine, 0, &calls.join("\n"))
     }
 
     pub fn retire(machine: &Machine, retirement: &Retirement) -> Result<Self, String> {

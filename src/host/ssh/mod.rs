@@ -38,11 +38,13 @@ const MAX_CONNECTIONS: usize = 3;
 pub struct Ssh {
     keyrings: Arc<Keyrings>,
     pool: Arc<Pool>,
+    /// With this many connections open, one that was made `in_passing` is not kept.
+    enough: usize,
 }
 
 impl Default for Ssh {
     fn default() -> Self {
-        Self { keyrings: Arc::default(), pool: Pool::new(IDLE_LIMIT) }
+        Self { keyrings: Arc::default(), pool: Pool::new(IDLE_LIMIT), enough: 256 }
     }
 }
 
@@ -65,6 +67,14 @@ impl Ssh {
                 }
             }
         }));
+    }
+
+    /// For a call that goes to every host of a fleet, which would otherwise leave thousands of sockets open.
+    pub async fn in_passing<T>(&self, machine: &Machine, call: impl Future<Output = T>) -> T {
+        let spare = self.route(machine).await.ok().filter(|route| self.pool.would_exceed(self.enough, route));
+        let outcome = call.await;
+        spare.inspect(|route| self.pool.forget(route));
+        outcome
     }
 
     async fn route(&self, machine: &Machine) -> Result<Route, HostError> {

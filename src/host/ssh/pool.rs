@@ -104,6 +104,16 @@ impl Pool {
         }
     }
 
+    pub fn would_exceed(&self, most: usize, route: &Route) -> bool {
+        let slots = self.slots();
+        slots.len() >= most && !slots.contains_key(route)
+    }
+
+    /// The connection closes once no call is using it.
+    pub fn forget(&self, route: &Route) {
+        self.slots().remove(route);
+    }
+
     fn slots(&self) -> MutexGuard<'_, HashMap<Route, Slot>> {
         self.slots.lock().unwrap_or_else(PoisonError::into_inner)
     }

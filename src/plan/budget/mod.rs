@@ -5,9 +5,9 @@ mod tally;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
-pub(super) use self::tally::Tally;
+pub(super) use self::tally::{Leftover, Tally};
 use super::{Down, Host, Inventory, Unjoined, Within, hosts, listed};
-use crate::api::{Amount, Budget, ReplicaSet, Selector, selects};
+use crate::api::{Amount, Budget, OtherLedger, OtherRoom, ReplicaSet, Selector, selects};
 
 const SHOWN_ERRORS: usize = 3;
 
@@ -52,6 +52,13 @@ impl Limit {
     pub fn of_operation(title: String, most: usize) -> Self {
         let (members, rule) = (Members::Matching(None), Rule::AtMost(most));
         Self { title, members, checks: Vec::new(), rule, override_name: None }
+    }
+
+    /// What a budget of another fleet has left for these hosts.
+    pub fn of_other_fleet(other: &OtherLedger, room: &OtherRoom, inventory: &Inventory) -> Self {
+        let title = format!("{} of HostFleet {}, beside the hosts that it holds", room.budget, other.fleet);
+        let members = Members::Named(inventory.at(&room.hosts).map(|host| host.name.clone()).collect());
+        Self { members, ..Self::of_operation(title, room.room) }
     }
 
     /// The limits that a budget sets without asking the live system.
@@ -159,7 +166,7 @@ impl Limit {
                 let has_none = || !applicable.iter().any(|name| self.checks.contains(name));
                 covered && (has_none() || failures.iter().any(|failure| self.checks.contains(&failure.name)))
             }
-            Down::Unprobed(_) => covered,
+            Down::Unprobed(_) | Down::Elsewhere(..) => covered,
             Down::Missing => matches!(self.members, Members::Matching(_)),
             Down::Held(_, hold) => {
                 covered

@@ -27,8 +27,29 @@ impl Limit {
         tally
     }
 
+    pub(in crate::plan) fn leftover(&self, down: &[Down]) -> Leftover {
+        let ((used, most), spent) = (self.usage(down), self.tally(down).domains);
+        let spent = spent.into_iter().map(String::from).collect();
+        Leftover { limit: self.clone(), room: most.saturating_sub(used), spent }
+    }
+
     fn domain<'a>(&self, labels: &'a Strings) -> Option<&'a str> {
         if let Rule::Domains { key, .. } = &self.rule { labels.get(key).map(String::as_str) } else { None }
+    }
+}
+
+/// What a limit has left, as a number of hosts. Under `maxDomains`, each is taken to be in a domain of its own.
+#[derive(Debug)]
+pub struct Leftover {
+    pub limit: Limit,
+    pub room: usize,
+    /// The domains that have a host down already.
+    spent: BTreeSet<String>,
+}
+
+impl Leftover {
+    pub fn is_drawn_on_by(&self, host: &Host) -> bool {
+        self.limit.covers(host) && self.limit.domain(&host.labels).is_none_or(|it| !self.spent.contains(it))
     }
 }
 

@@ -54,6 +54,9 @@ pub struct Observer {
 impl World {
     pub fn observe_write(&mut self, old: Option<&Object>, new: &Object) {
         self.fingerprint.iter_mut().for_each(|fingerprint| fingerprint.add(new));
+        if self.referee.is_some() {
+            return self.referee_write(old, new);
+        }
         match (old, new) {
             (Some(Object::Fleet(old)), Object::Fleet(new)) => self.observe_ledger(old, new),
             (Some(Object::Operation(old)), Object::Operation(new)) => self.observe_status(old, new),

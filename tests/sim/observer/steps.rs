@@ -10,6 +10,10 @@ use crate::sim::world::deeds::Deed;
 impl World {
     /// Returns the number of the run. A request has no claim.
     pub fn observe_start(&mut self, deed: &Deed, claim: Option<Claim>, from: Sender) -> Option<usize> {
+        if self.referee.is_some() {
+            self.referee_step(deed);
+            return None;
+        }
         let Deed { step: name, operation, about, .. } = deed;
         let whom = about.map_or("the operation".into(), |at| self.machines[at].name.clone());
         let facts = &self.observer.operations[operation];
@@ -126,7 +130,10 @@ impl World {
 
     /// A controller has stored this status, and has been told so.
     pub fn observe_knowledge(&mut self, life: u64, written: &RollingOperation) {
-        let (calls, facts) = (self.calls, self.facts_mut(written.metadata.name.as_ref().unwrap()));
+        let Some(facts) = self.observer.operations.get_mut(written.metadata.name.as_ref().unwrap()) else {
+            return;
+        };
+        let calls = self.calls;
         if facts.is_stopped && super::statuses::is_stopped(written) {
             facts.knows_of_stop.entry(life).or_insert(calls);
         }

@@ -28,6 +28,7 @@ pub struct Process {
 
 pub struct Life {
     pub id: u64,
+    pub site: usize,
     /// Nothing of it runs before this. `None` once it has crashed.
     frozen_until: Mutex<Option<Instant>>,
     crashed: Notify,
@@ -54,10 +55,15 @@ impl World {
 
 impl Process {
     pub fn new(sim: &Sim) -> Self {
+        Self::at(sim, 0)
+    }
+
+    pub fn at(sim: &Sim, site: usize) -> Self {
         let mut world = sim.world();
         world.observer.lives += 1;
         let life = Life {
             id: world.observer.lives,
+            site,
             frozen_until: Mutex::new(Some(Instant::now())),
             crashed: Notify::new(),
         };
@@ -116,7 +122,11 @@ impl Process {
         self.travel().await;
         let found = {
             let world = &mut *self.sim.world();
-            if world.random.percent(world.weather.bad_store / 2) { Err(no_answer()) } else { Ok(read(world)) }
+            if world.random.percent(world.weather.bad_store / 2) {
+                Err(no_answer())
+            } else {
+                Ok(read(world.go_to(self.life.site)))
+            }
         };
         self.thaw().await;
         found
@@ -154,8 +164,8 @@ impl Process {
         &self,
         write: impl Fn(&mut World) -> Result<T, StoreError> + Clone + Send + 'static,
     ) -> Result<T, StoreError> {
-        let risk = self.sim.world().weather.bad_store;
-        self.send(risk, move |world, _| write(world)).await.unwrap_or_else(|| Err(no_answer()))
+        let (risk, site) = (self.sim.world().weather.bad_store, self.life.site);
+        self.send(risk, move |world, _| write(world.go_to(site))).await.unwrap_or_else(|| Err(no_answer()))
     }
 
     async fn ssh<T>(

@@ -34,7 +34,7 @@ impl Store for Process {
                 change
             }
         };
-        self.sim.world().api.watch().then(delivered).boxed()
+        self.sim.world().go_to(self.life.site).api.watch().then(delivered).boxed()
     }
 
     async fn operation(&self, key: &Key) -> Stored<Option<Arc<RollingOperation>>> {
@@ -62,7 +62,7 @@ impl Store for Process {
         let secret = |world: &mut World| {
             let version = world.api.secret_version.to_string();
             let data = keys.iter().map(|key| (key.to_string(), format!("{MARKED_SECRET}{version}").into()));
-            Arc::new(Secret::new(name.into(), version.clone(), data.collect()))
+            Arc::new(Secret::new(format!("{name}-{}", world.site()), version.clone(), data.collect()))
         };
         self.read(|world| (!keys.is_empty() && !world.api.secrets_are_missing).then(|| secret(world))).await
     }

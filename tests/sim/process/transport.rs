@@ -3,7 +3,7 @@ use crate::host::{
     Answer, Credentials, HostError, HttpError, HttpReply, HttpRequest, Machine, Marked, NetError, Opened,
     Output, StepRequest, TcpRequest, Transport,
 };
-use crate::plan::{MarksRequest, Retirement};
+use crate::plan::{Board, MarksRequest, Posted, Retirement};
 use crate::sim::world::journal::Visit;
 use async_trait::async_trait;
 use tokio::sync::oneshot;
@@ -37,6 +37,11 @@ impl Transport for Process {
         let request = request.clone();
         self.sim.world().observe_question();
         self.ssh(machine, move |world, _, at| world.receive_marks(at, &request)).await
+    }
+
+    async fn board(&self, machine: &Machine, entries: &[Posted]) -> Result<Board, HostError> {
+        let entries = entries.to_vec();
+        self.ssh(machine, move |world, _, at| world.visit_board(at, &entries)).await
     }
 
     async fn retire(&self, machine: &Machine, retirement: &Retirement) -> Result<(), HostError> {

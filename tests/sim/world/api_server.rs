@@ -35,6 +35,11 @@ pub fn key(kind: Kind, name: &str) -> Key {
 }
 
 impl ApiServer {
+    /// UIDs follow versions, and no two sites share one.
+    pub fn of_site(site: usize) -> Self {
+        Self { version: site as u64 * 1_000_000, ..Self::default() }
+    }
+
     pub fn get(&self, key: &Key) -> Option<&Object> {
         self.objects.get(key)
     }

@@ -65,12 +65,15 @@ impl World {
             match random.within(0..4) {
                 0 => (conduct.takes, conduct.shutdown) = (None, None),
                 1 => conduct.startup = None,
-                2 if deed.step == "reboot" => conduct.shutdown = None,
+
                 3 if deed.step == "reboot" && random.percent(50) => {
                     conduct.startup = Some(Duration::seconds(10) + random.delay())
                 }
                 _ => conduct.exit_code = 1,
             }
+        }
+        if deed.step == "reboot" && random.percent(self.weather.bad_steps * 2) {
+            conduct.shutdown = None;
         }
         if deed.step == "try" && random.percent(50) {
             conduct.exit_code = 1;

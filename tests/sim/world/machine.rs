@@ -7,6 +7,7 @@ use super::deeds::Conduct;
 use super::journal::{Journal, Subject, Visit};
 use super::marks::HostMarks;
 use crate::api::Time;
+use crate::plan::Posted;
 
 #[derive(Default)]
 pub struct Machine {
@@ -44,6 +45,8 @@ pub struct Machine {
     pub takes_visitors: bool,
     pub queue: Vec<Visit>,
     pub marks: HostMarks,
+    /// By ledger and place.
+    pub board: BTreeMap<(String, String), Posted>,
     /// The steps that have started for it, and when.
     pub log: Vec<(Time, String)>,
     /// What a story wants of a step, by its name. Any other step is left to the weather.
@@ -119,9 +122,10 @@ impl World {
         self.machines[machine].shutdowns.push(now);
     }
 
-    /// It loses its `stateDir`.
+    /// It loses its `stateDir`, and its board.
     pub fn wipe(&mut self, at: usize) {
         (self.machines[at].journals, self.machines[at].marks) = Default::default();
+        self.machines[at].board.clear();
         self.observe_wipe(at);
     }
 }

@@ -1,6 +1,7 @@
 //! All that lies outside the controllers.
 
 pub mod api_server;
+mod board;
 pub mod deeds;
 mod jobs;
 pub mod journal;
@@ -9,6 +10,7 @@ pub mod marks;
 mod nodes;
 mod services;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio::sync::watch;
@@ -20,6 +22,7 @@ use super::fingerprint::Fingerprint;
 use super::observer::Observer;
 use super::process::Life;
 use super::random::Random;
+use super::sharing::Referee;
 use crate::api::{Duration, ReplicaSet, Time};
 use crate::plan::fixtures::at;
 
@@ -29,7 +32,13 @@ pub const MARKED_SECRET: &str = "hunter2-marked";
 pub struct World {
     pub random: Random,
     pub weather: Weather,
+    /// That of the current site.
     pub api: ApiServer,
+    /// Each has a store and controllers of its own. Most runs have one.
+    site: usize,
+    other_sites: BTreeMap<usize, ApiServer>,
+    /// It takes the place of `observer` where fleets share the machines.
+    pub referee: Option<Referee>,
     /// The auxiliary ones come last.
     pub machines: Vec<Machine>,
     /// The steps of `before` and `after` that have started.
@@ -78,6 +87,9 @@ impl World {
             random: Random(seed),
             weather: Weather::default(),
             api: ApiServer::default(),
+            site: 0,
+            other_sites: BTreeMap::new(),
+            referee: None,
             machines: Vec::new(),
             once_log: Vec::new(),
             cluster: nodes::Cluster::default(),
@@ -96,6 +108,19 @@ impl World {
             fingerprint: std::env::var_os("FINGERPRINTS").map(|_| Fingerprint::default()),
             start: (at("2026-03-01T00:00:00Z"), Instant::now()),
         }
+    }
+
+    pub fn go_to(&mut self, site: usize) -> &mut Self {
+        if site != self.site {
+            let api = self.other_sites.remove(&site).unwrap_or_else(|| ApiServer::of_site(site));
+            self.other_sites
+                .insert(std::mem::replace(&mut self.site, site), std::mem::replace(&mut self.api, api));
+        }
+        self
+    }
+
+    pub fn site(&self) -> usize {
+        self.site
     }
 
     pub fn now(&self) -> Time {

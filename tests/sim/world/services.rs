@@ -13,7 +13,8 @@ impl World {
     /// `cluster`, `shards` or anything for the gate. `None` is no answer.
     pub fn probe(&mut self, host: &str, what: &str, begun: Time) -> Option<HttpReply> {
         self.probes += 1;
-        let is_lost = self.random.percent(self.weather.lost_probes);
+        let is_lost = self.random.percent(self.weather.lost_probes)
+            || (what == "role" && self.random.percent(self.weather.bad_steps * 3));
         let reply = |passes: bool, body: String| HttpReply { status: if passes { 200 } else { 503 }, body };
         let series = |result| {
             reply(

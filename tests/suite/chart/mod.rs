@@ -28,7 +28,9 @@ pub fn start_as_deployed(kubectl: &Kubectl, more_flags: &[&str]) -> Controller {
     let pod = kubectl.get(&["deployment/rollgate"]).unwrap()["spec"]["template"]["spec"].take();
     let account = kubectl.as_service_account(text(&pod["serviceAccountName"])).unwrap();
     let args = items(&pod["containers"][0]["args"]).iter().map(text).skip(1);
-    let mut flags: Vec<_> = args.filter(|arg| !arg.starts_with("--listen")).collect();
+    // These would listen on every address of this machine.
+    let mut flags: Vec<_> =
+        args.filter(|arg| !arg.starts_with("--listen") && !arg.starts_with("--fleet-lock")).collect();
     flags.extend(["--kubeconfig", account.kubeconfig().to_str().unwrap()]);
     flags.extend(more_flags);
     Controller::start(rollgate(), cluster(), &flags).unwrap()

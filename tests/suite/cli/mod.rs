@@ -5,7 +5,9 @@ mod bounds;
 mod checking;
 mod corpus;
 mod deciding;
+mod fleet_lock;
 mod golden;
+mod holding;
 mod importing;
 mod importing_logins;
 mod limits;
@@ -13,6 +15,7 @@ mod openings;
 mod planning;
 mod running;
 mod screens;
+mod sharing;
 mod statuses;
 mod terminal;
 

@@ -70,6 +70,9 @@ fn a_leader_that_wakes_after_its_lease_does_no_harm() {
     site.web(1).let_go("drain");
     site.web(2).wait_for("restart");
 
+    let logins = || site.hosts[..2].iter().map(controllers_seen_by).sum::<usize>();
+    let before = logins();
+
     // All that it knows says that web1 has just been drained, and is to be restarted.
     sleeper.process().signal(Signal::CONT);
     wait_for_log(&sleeper, "no longer leading");
@@ -77,7 +80,7 @@ fn a_leader_that_wakes_after_its_lease_does_no_harm() {
     roll.succeeds();
     site.assert_actions(&[ROLLED; 3]);
     assert_eq!(most_out_at_once(&site.hosts), 1);
-    assert_eq!(controllers_seen_by(site.web(3)), 1);
+    assert_eq!(logins(), before);
     assert_eq!([&sleeper, &successor].map(holds_a_lease), [false, true]);
 
     successor.process().signal(Signal::TERM);

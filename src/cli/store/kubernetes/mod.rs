@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt};
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::{Value, json};
@@ -68,6 +68,16 @@ impl Store for Cluster {
     async fn apply(&self, kind: &Kind, name: &str, object: &Value, dry_run: bool) -> Result<Value, Failure> {
         let params = PatchParams { dry_run, ..PatchParams::apply(APPLIER).force().validation_strict() };
         Ok(json!(self.ask(self.api(kind).patch(name, &params, &Patch::Apply(object))).await?))
+    }
+
+    async fn delete(&self, kind: &Kind, name: &str) -> Result<(), Failure> {
+        let request = async {
+            match self.api(kind).delete(name, &DeleteParams::default()).await {
+                Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+                reply => reply.map(drop),
+            }
+        };
+        self.ask(request).await
     }
 
     fn follow(&self, kind: &Kind, name: &str) -> Versions<Value> {

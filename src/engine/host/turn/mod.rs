@@ -7,7 +7,7 @@ use super::state::{Intent, Move, State};
 use crate::api::{Choice, Hold, Kept, Place, RollbackCause, Site, Step, StepPhase, Time};
 use crate::engine::step::{Attempt, Position, Reached, Subject};
 use crate::engine::{Context, Holds, HostTask, TaskKey};
-use crate::plan::{Plan, Stage};
+use crate::plan::{IN_HAND, Plan, Stage};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Turn {
@@ -91,6 +91,12 @@ impl Turn {
         matches!(self.state, State::Due { .. })
     }
 
+    /// A host on which nothing can have run yet.
+    pub(super) fn is_unbegun(&self) -> bool {
+        let is_untouched = self.reached == Reached::Nothing && self.way == Way::Forward;
+        self.is_due() && is_untouched && self.subject.host().is_some()
+    }
+
     pub(super) fn is_running(&self) -> bool {
         matches!(self.state, State::Running { .. })
     }
@@ -127,6 +133,17 @@ impl Turn {
         let may_be_draining =
             self.phase() > Some(StepPhase::Prepare) && (self.is_running() || self.state.may_yet_run());
         self.reached < Reached::Drain && !may_be_draining && self.rollback().is_none()
+    }
+
+    /// Whether a person has been told that the host is theirs.
+    pub fn is_handed_over(&self, cx: &Context) -> bool {
+        let is_told = |at: &Position| {
+            at.place.phase > StepPhase::Restart || (at.place.name == IN_HAND && at.attempt > 0)
+        };
+        cx.spec.hold.is_some()
+            && self.way == Way::Forward
+            && self.state.position().is_some_and(is_told)
+            && self.subject.host().is_some()
     }
 
     pub(super) fn would_disrupt(&self) -> bool {

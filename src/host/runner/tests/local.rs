@@ -16,7 +16,7 @@ use super::stage::{Stage, Staged, until};
 use crate::host::contract::{Epoch, Fixture};
 use crate::host::runner::{self, Reply, Request, Shell, command_line};
 use crate::host::transport::*;
-use crate::plan::{MarksRequest, Retirement};
+use crate::plan::{Board, MarksRequest, Posted, Retirement};
 
 /// What docs/hosts.md says that a host needs.
 pub const RUNNER_TOOLS: [&str; 10] =
@@ -132,6 +132,8 @@ impl Local {
     /// `shell` is given the arguments of `sh`.
     pub async fn converse_by(&self, mut shell: Command, request: Request) -> Result<Reply, HostError> {
         let Request { text, mut reply } = request;
+        // The board of the machine that runs the tests is not this host's.
+        let text = text.replace("/var/tmp/rollgate.", &format!("{}/rollgate.", self.stage.0.display()));
         let mut child = shell
             .args(["-c", &format!("umask 027; printf 'a banner'; echo too >&2; {}", command_line(false))])
             .env_clear()
@@ -165,6 +167,10 @@ impl Transport for Local {
 
     async fn marks(&self, machine: &Machine, request: &MarksRequest) -> Result<Marked, HostError> {
         runner::marks(self, machine, request).await
+    }
+
+    async fn board(&self, machine: &Machine, entries: &[Posted]) -> Result<Board, HostError> {
+        runner::board(self, machine, entries).await
     }
 
     async fn retire(&self, machine: &Machine, retirement: &Retirement) -> Result<(), HostError> {

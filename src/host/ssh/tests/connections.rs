@@ -117,6 +117,20 @@ async fn an_idle_connection_is_closed_but_a_busy_one_is_not() {
 }
 
 #[tokio::test]
+async fn a_call_in_passing_leaves_no_connection_in_a_pool_that_has_enough() {
+    for (enough, connections) in [(1, 1), (0, 2)] {
+        let (remote, ssh) = (Remote::new(), Ssh { enough, ..Ssh::default() });
+        for _ in 0..2 {
+            ssh.in_passing(&remote.machine, runner::board(&ssh, &remote.machine, &[])).await.unwrap();
+        }
+        assert_eq!(remote.host.relay().connections(), connections);
+        if enough == 0 {
+            until("both to close", || remote.host.sshd_log().matches("Connection closed").count() == 2).await;
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_banner_and_a_large_request_do_no_harm() {
     let banner = r#"ForceCommand printf 'Welcome\nend'; echo Mind the gap >&2; eval "$SSH_ORIGINAL_COMMAND""#;
     let remote = Remote::with_config(banner);

@@ -5,6 +5,7 @@
 set -eu
 mkdir -p var/empty var/lib var/tmp
 chmod 755 var var/empty var/lib
+chmod 1777 var/tmp
 ln -sfn /run var/run
 mount --bind var /var
 mount --bind passwd /etc/passwd

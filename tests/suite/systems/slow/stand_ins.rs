@@ -1,4 +1,4 @@
-//! Recipes for which the lab has no real server, or no real technician.
+//! Recipes for which the lab has no real server.
 
 use super::super::*;
 
@@ -35,25 +35,4 @@ fn the_next_broker_waits_for_under_replicated_partitions() {
     system.run("kafka1", ": >/srv/index.html");
     completes(&roll, 3);
     assert_eq!(system.stops(&brokers), [1; 3]);
-}
-
-#[test]
-#[ignore = "needs root"]
-fn a_technician_may_power_a_host_off_and_approve_before_it_is_up() {
-    let mut system = System::start("technician", &[], None, &["web1", "web2"]);
-    system.apply("operation.yaml");
-    let asked = system
-        .site
-        .operation("hand-to-technician")
-        .until("the approval", |status| status["halts"][0].is_object());
-    assert_mentions(text(&asked["halts"][0]["message"]), &["web1", "HW-1042"]);
-    system.site.hosts[0].power_off();
-    let decision = json!({"spec": {"decisions": [{"halt": asked["halts"][0]["id"], "action": "Approve"}]}});
-    system.site.kubectl.patch("rop/hand-to-technician", &decision).unwrap();
-    wait_until("a wait for the host", || {
-        system.site.operation("hand-to-technician").status()["waiting"]["reason"] == "Checks"
-    });
-    system.site.hosts[0].power_on().unwrap();
-    completes(&system.site.operation("hand-to-technician"), 1);
-    system.site.assert_actions(&[&["boot", "start", "stop", "boot", "start"], &["boot", "start"]]);
 }

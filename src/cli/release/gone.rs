@@ -1,0 +1,51 @@
+//! Saying that another fleet's ledger is gone for good: an entry of `spec.goneLedgers`.
+
+use serde_json::json;
+
+use crate::api::{Duration, HostFleet, Lifecycle, OtherLedger};
+use crate::cli::Failure;
+use crate::cli::store::Objects;
+use crate::plan::listed;
+
+/// Returns the fleet once it has inherited that ledger's holds, and what to tell the person.
+pub async fn declare(
+    objects: &Objects,
+    fleet: &HostFleet,
+    ledger: &str,
+    timeout: Duration,
+) -> Result<(HostFleet, String), Failure> {
+    let name = fleet.name();
+    let other = match others(fleet).find(|other| other.ledger == ledger) {
+        Some(other) if other.served => {
+            return Err(format!("HostFleet {} is in this cluster, and is not gone", other.fleet).into());
+        }
+        Some(other) => other,
+        None => {
+            let known = listed(others(fleet).map(|other| format!("{} ({})", other.ledger, other.fleet)));
+            let only = if known.is_empty() { "nor any other".into() } else { format!("only {known}") };
+            return Err(format!("fleet {name} sees no ledger {ledger:?} on its hosts, {only}").into());
+        }
+    };
+    let written = objects.merge::<HostFleet>(name, json!({"goneLedgers": {ledger: other.revision}})).await?;
+    let judged = |now: HostFleet| {
+        let is_alive = others(&now).find(|it| it.ledger == ledger).map(|it| it.revision > other.revision);
+        let is_settled = now.status.as_ref().is_some_and(|status| status.sharing.round.ended_at.is_some());
+        match is_alive {
+            Some(true) => {
+                Some(Err(format!("HostFleet {} has posted again since, so it is not gone", other.fleet)))
+            }
+            None if is_settled => Some(Ok(now)),
+            Some(false) | None => None,
+        }
+    };
+    let waited = objects.wait_for(&written, timeout.std(), judged).await;
+    let now = waited.ok_or("that is stored, but no controller has carried it out yet")??;
+    let held = listed(other.holds.iter().map(|hold| &hold.host));
+    let rest =
+        if held.is_empty() { held } else { format!(" What it held is now held by fleet {name}: {held}.") };
+    Ok((now, format!("The ledger of HostFleet {} is taken to be gone.{rest}", other.fleet)))
+}
+
+fn others(fleet: &HostFleet) -> impl Iterator<Item = &OtherLedger> {
+    fleet.status.iter().flat_map(|status| &status.elsewhere)
+}

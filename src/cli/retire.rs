@@ -1,0 +1,41 @@
+//! `retire`: adds to a fleet's `spec.retired`.
+
+use serde_json::{Map, json};
+
+use super::{Exit, Options, Outcome, live_fleet, output};
+use crate::api::HostFleet;
+use crate::plan::listed;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The HostFleet
+    fleet: String,
+    /// Names or ranges
+    #[arg(required = true, value_name = "HOST")]
+    hosts: Vec<String>,
+    /// Why; shown wherever the host counts
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    reason: String,
+}
+
+pub async fn run(Args { fleet, hosts: patterns, reason }: Args, options: &Options) -> Outcome {
+    let objects = options.objects().await?;
+    let hosts = match objects.get::<HostFleet>(&fleet).await?.spec.nodes {
+        // The controller passes over a name that it does not know, so this is the only check of it.
+        Some(_) => {
+            let live = live_fleet::fetch(&objects, &fleet).await?;
+            live.inventory.resolve(&patterns)?.into_iter().map(|host| host.name.clone()).collect()
+        }
+        None => live_fleet::fetch_names(&objects, &fleet, &patterns).await?,
+    };
+    let retired = Map::from_iter(hosts.iter().map(|host| (host.clone(), json!(reason))));
+    objects.merge::<HostFleet>(&fleet, json!({"retired": retired})).await?;
+    let release = options.command(&format!("release {fleet} {}", patterns.join(" ")));
+    let message = format!("Retired: {}. To bring back: {release}", listed(&hosts));
+    if options.wants_json() {
+        output::json(&json!({"retired": hosts, "message": message}))?;
+    } else {
+        output::lines(&[output::harmless(&message)])?;
+    }
+    Ok(Exit::Success)
+}
