@@ -97,14 +97,15 @@ fn judge<'a>(
 pub async fn claim(reach: &Reach, Claim { host, entry, was_missed }: &Claim) -> Result<(), Reply> {
     let own = signed(reach, entry.clone());
     let Board { entries, unwritten, .. } = ask_board(reach, host, std::slice::from_ref(&own)).await?;
-    if let Some(why) = unwritten {
-        return Err(Reply::Refused(format!("its hold cannot be posted in /var/tmp: {why}")));
-    }
     let mut sightings = Sightings::new(&reach.fleet, &own);
     sightings.add(host, entries);
     // Whoever signed in here after this ledger did has seen it, and waits.
     let is_taken = sightings.entries().any(|(_, other)| *was_missed || other.hold_here().is_some());
-    if is_taken { Err(Reply::Taken) } else { Ok(()) }
+    match unwritten {
+        _ if is_taken => Err(Reply::Taken),
+        Some(why) => Err(Reply::Refused(format!("its hold cannot be posted in /var/tmp: {why}"))),
+        None => Ok(()),
+    }
 }
 
 async fn ask_board(reach: &Reach, host: &Host, entries: &[Posted]) -> Result<Board, Reply> {

@@ -9,7 +9,7 @@ mod node;
 mod reboot;
 mod run;
 
-pub use board::visit;
+pub use board::{claim, visit};
 pub use http::send_request;
 pub use journal::{open_journal, retire_journals, write_marks};
 pub use locate::locate;

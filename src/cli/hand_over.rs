@@ -12,7 +12,7 @@ use super::{Failure, output};
 use crate::api::{
     Choice, Decision, Halt, Hold, HoldState, HostFleet, Lifecycle, RollingOperation, WaitReason,
 };
-use crate::plan::{IN_HAND, digest};
+use crate::plan::{CHECKS, IN_HAND, digest};
 
 /// How long a controller may take to show that it is there.
 pub const FIRST_SIGN: Duration = Duration::from_secs(15);
@@ -174,7 +174,11 @@ pub async fn await_return(
     let mut latest = "no controller has taken it up yet".to_owned();
     let ended = |operation: RollingOperation| {
         let status = operation.state();
-        let is_answered = |halt: &Halt| operation.spec.decisions.iter().any(|it| it.halt == halt.id);
+        // The controller tries the checks again by itself.
+        let is_answered = |halt: &Halt| {
+            halt.step.as_deref() == Some(CHECKS)
+                || operation.spec.decisions.iter().any(|it| it.halt == halt.id)
+        };
         let mut halts = status.halts.iter().filter(|halt| halt.host.as_deref() == Some(host));
         if let Some(halt) = halts.find(|halt| !is_answered(halt)) {
             return Some(Err(format!("{}; see `rollgate status {}`", halt.message, operation.name())));

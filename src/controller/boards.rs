@@ -63,8 +63,8 @@ impl Context {
     }
 }
 
-/// The hosts whose hold has begun, changed or ended. They are told at once, and not only by the next round.
-pub fn hosts_to_tell(old: &HostFleet, new: &HostFleet, with_new_holds: bool) -> Vec<Host> {
+/// The hosts whose hold has changed or ended. They are told at once, and not only by the next round.
+pub fn hosts_to_tell(old: &HostFleet, new: &HostFleet) -> Vec<Host> {
     let [old, new] = [old, new].map(|fleet| {
         BTreeMap::from_iter(
             fleet.status.iter().flat_map(|status| &status.holds).map(|hold| (&hold.host, hold)),
@@ -72,8 +72,7 @@ pub fn hosts_to_tell(old: &HostFleet, new: &HostFleet, with_new_holds: bool) -> 
     });
     let differs = |hold: &Hold, now: &Hold| (hold.state, &hold.reason) != (now.state, &now.reason);
     let changed = old.values().filter(|hold| new.get(&hold.host).is_none_or(|now| differs(hold, now)));
-    let begun = new.values().filter(|hold| with_new_holds && !old.contains_key(&hold.host));
-    changed.chain(begun).map(|hold| held_host(hold)).collect()
+    changed.map(|hold| held_host(hold)).collect()
 }
 
 /// Nothing waits for it: a round mends what it misses.

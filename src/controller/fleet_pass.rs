@@ -68,7 +68,7 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Stored<N
     context.announce(Kind::Fleet, &object.metadata, std::mem::take(&mut agenda.events));
     let mut can_visit = false;
     if let Ok(fleet) = &fleet {
-        let to_tell = boards::hosts_to_tell(&object, &stored, false);
+        let to_tell = boards::hosts_to_tell(&object, &stored);
         let has_visits = boards::new_visits(&mut agenda).next().is_some() || !to_tell.is_empty();
         let login =
             fleet.secrets.iter().filter(|need| has_visits && need.usage == Usage::Ssh).cloned().collect();

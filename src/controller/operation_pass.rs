@@ -78,9 +78,8 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Stored<N
     if let (Some(fleet), Some(ledger)) = (&fleet_object, ledger) {
         let written = context.store.write_fleet_status(fleet, ledger).await?;
         context.remember(Object::Fleet(written.clone()));
-        if let Ok((valid, plan)) = basis {
-            // Where a journal is opened, the hold is posted with that.
-            let hosts = boards::hosts_to_tell(fleet, &written, !plan.runs_on_hosts());
+        if let Ok((valid, _)) = basis {
+            let hosts = boards::hosts_to_tell(fleet, &written);
             boards::tell(context.reach(valid, memory.secrets.clone()), &written, hosts);
         }
     } else if is_unchanged {

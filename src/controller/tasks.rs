@@ -11,7 +11,7 @@ use tokio::task::AbortHandle;
 use super::store::Store;
 use super::{Context, lock};
 use crate::api::Duration;
-use crate::engine::{Observation, Observations, REDIAL, Start, Task, TaskKey, TaskState};
+use crate::engine::{Observation, Observations, REDIAL, Reply, Start, Task, TaskKey, TaskState};
 use crate::reach::Reach;
 use crate::{action, probe};
 
@@ -92,6 +92,9 @@ async fn perform(task: &Task, store: &dyn Store, reach: Option<&Reach>) -> Optio
         Task::Visit(visit) => Observation::Visited(Arc::new(action::visit(reach?, visit).await)),
         Task::ReadMarks(marks) => Observation::Marks(Arc::new(probe::read_marks(reach?, marks).await)),
         Task::Open(open) => Observation::Host(action::open_journal(reach?, open).await),
+        Task::Claim(claim) => Observation::Host(
+            action::claim(reach?, claim).await.err().unwrap_or(Reply::Succeeded(Default::default())),
+        ),
         Task::Locate(locate) => Observation::Host(action::locate(reach?, locate).await),
         Task::Mark(endpoint, marks) => Observation::Host(action::write_marks(reach?, endpoint, marks).await),
         Task::Http(request) => Observation::Host(action::send_request(reach?, request).await),

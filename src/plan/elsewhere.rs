@@ -11,6 +11,9 @@ use crate::api::{OtherHold, OtherLedger, OtherRoom, Work};
 /// A status shows no more, those at work first.
 const MAX_LEDGERS: usize = 64;
 
+/// Stands for the budgets of a ledger whose sign-out, which tells what room they have, has not reached a host.
+pub const UNTOLD_BUDGET: &str = "an untold budget";
+
 /// The entries that are about each host, by ledger and then by the host's position in the fleet.
 pub struct Sightings<'a> {
     fleet: &'a Fleet,
@@ -88,8 +91,9 @@ impl<'a> Sightings<'a> {
             });
 
         let mut rooms = BTreeMap::<_, (usize, BTreeSet<usize>)>::new();
-        for (at, entry) in live().filter(|_| !posting.holds.is_empty()) {
-            for (budget, room) in &entry.posting.rooms {
+        for (at, entry) in live().filter(|_| !posting.holds.is_empty() && posting.at_work.is_none()) {
+            let told = entry.posting.rooms.iter().map(|(budget, room)| (budget.as_str(), room));
+            for (budget, room) in told.chain(entry.posting.at_work.as_ref().map(|_| (UNTOLD_BUDGET, &0))) {
                 let (least, hosts) = rooms.entry(budget).or_insert((*room, BTreeSet::new()));
                 *least = *room.min(least);
                 hosts.insert(*at);

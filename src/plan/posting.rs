@@ -156,5 +156,16 @@ fn leftovers(fleet: &Fleet, holds: &[&Hold]) -> Vec<Leftover> {
         |budget| Limit::of_live_sets(budget, &Err(String::new()), &fleet.inventory, &Unjoined::new());
     let (live, down) = (Vec::from_iter(live.flat_map(unknown)), fleet.down(std::iter::empty(), holds));
     let is_drawn_on = |limit: &&Limit| down.iter().any(|it| matches!(it, Down::Held(..)) && limit.counts(it));
-    fleet.limits.iter().chain(&live).filter(is_drawn_on).map(|limit| limit.leftover(&down)).collect()
+    let mut held = holds.iter().filter_map(|hold| fleet.inventory.get(&hold.host));
+    let of_one = held
+        .any(|host| !fleet.has_budget_for(host))
+        .then(|| Limit::of_operation("the default budget".into(), 1));
+    fleet
+        .limits
+        .iter()
+        .chain(&live)
+        .chain(&of_one)
+        .filter(is_drawn_on)
+        .map(|limit| limit.leftover(&down))
+        .collect()
 }

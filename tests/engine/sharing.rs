@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::scene::{Scene, with};
+use super::scene::{Scene, health, reply, silent, with};
 use crate::api::{OtherLedger, Sharing, Work};
 use crate::engine::fleet::{FleetInputs, decide_fleet};
-use crate::engine::{Observation, Task, Visited};
+use crate::engine::{Observation, Reply, Task, Visited};
+use crate::plan::{Posted, Postings, Sightings};
 
 const OLDER: &str = "atWork: {operation: theirs, since: '2026-03-02T10:00:00Z'}";
 const YOUNGER: &str = "atWork: {operation: theirs, since: '2026-03-02T13:00:00Z'}";
@@ -76,6 +77,15 @@ fn a_fleet_in_the_middle_of_a_host_neither_yields_nor_signs_out() {
 }
 
 #[test]
+fn a_fleet_that_has_yielded_goes_once_the_host_that_it_watches_shows_no_rival() {
+    let mut scene = Scene::new("", "", "");
+    make_rounds(&mut scene, true, OLDER);
+    let mut scene = scene.after(10);
+    make_rounds(&mut scene, true, "");
+    assert!(scene.object.status.unwrap().sharing.granted_in().is_some());
+}
+
+#[test]
 fn only_the_holds_of_a_ledger_that_is_gone_are_inherited() {
     for (is_gone, holds) in [(false, ""), (true, "h1:Abandoned")] {
         let mut scene = Scene::new("", "", "").after(1_000_000);
@@ -121,4 +131,73 @@ fn no_roll_takes_over_a_host_that_a_person_holds() {
         scene.hold(&format!("host: h1, state: {state}, reason: a disk, operation: hold, operationUid: hold"));
         assert!(scene.swept("").pass().holds().ends_with(" h2"), "{state}: {}", scene.holds());
     }
+}
+
+#[test]
+fn a_fleet_leaves_others_what_its_budgets_have_left_and_nothing_where_it_has_yet_to_say() {
+    let budget = |most| format!("budgets: [{{name: b, maxUnavailable: {most}}}]");
+    for (fleet, has_missed_h2, expected) in [
+        (budget(3), false, "2 for 1-3"),
+        (budget(1), false, "0 for 1-3"),
+        (String::new(), false, "0 for 1-3"),
+        (budget(3), true, "0 for 1, 2 for 2-3"),
+    ] {
+        let mut scene = Scene::new(&fleet, "", "");
+        scene.hold("host: h1, state: Abandoned");
+        let mut status = scene.object.status.clone().unwrap();
+        let signed_in = Postings::new(&scene.object, &status, Some(&scene.fleet), &status.holds);
+        (status.sharing.sign_in, status.sharing.revision) = (None, 1);
+        let signed_out = Postings::new(&scene.object, &status, Some(&scene.fleet), &status.holds);
+
+        let reader = Posted::default();
+        let mut sightings = Sightings::new(&scene.fleet, &reader);
+        for host in scene.fleet.serving() {
+            let postings = if has_missed_h2 && host.name == "h2" { &signed_in } else { &signed_out };
+            sightings.add(host, vec![postings.on(host)]);
+        }
+        let rooms = sightings.ledgers(&[]).remove(0).rooms.into_iter();
+        let rooms = rooms.map(|it| format!("{} for {}", it.room, json!(it.hosts).as_str().unwrap()));
+        assert_eq!(Vec::from_iter(rooms).join(", "), expected, "{fleet}");
+    }
+}
+
+#[test]
+fn a_host_that_runs_no_step_itself_is_claimed_too_if_it_answers() {
+    let by_request = "drain: [], resume: [], restart: [{name: restart, http: {url: 'http://bmc/'}}]";
+    for (answer, expected) in [(silent(), "Running restart#1"), (reply(Reply::Taken), "Returning restart#0")]
+    {
+        let mut scene = Scene::started("", by_request, "").with_host("Due restart, journal: null");
+        assert_eq!(scene.pass().hosts(), "Due restart#0");
+        assert_eq!(scene.hear(answer).hosts(), expected);
+    }
+}
+
+#[test]
+fn a_wait_for_held_hosts_names_those_that_are_held_now() {
+    let mut scene = Scene::started("", "", "");
+    for host in ["h3", "h4"] {
+        scene.object.status.as_mut().unwrap().holds.clear();
+        scene.hold(&format!("host: {host}, reason: a disk, operation: hold, operationUid: hold"));
+        scene.seen.0.clear();
+        let waiting = scene.swept("").pass().operation.state().waiting.clone().unwrap();
+        assert!(waiting.message.contains(&format!("rollgate release default {host}")), "{}", waiting.message);
+        scene.object.status.as_mut().unwrap().sharing.sign_in = None;
+    }
+}
+
+#[test]
+fn the_release_of_a_hold_outlasts_the_time_for_checks() {
+    let mut scene = Scene::started("", "", "hold: {reason: a disk}")
+        .with_host("Running checks, touched: true, restarted: true")
+        .after(61);
+    assert_eq!(scene.hear(health(scene.now, None)).phase(), "Blocked halt ReadyTimeout");
+    assert_eq!(scene.pass().hosts(), "Running checks#2");
+}
+
+#[test]
+fn a_hold_that_is_given_up_stays_a_persons() {
+    let mut scene =
+        Scene::started("", "", "hold: {reason: a disk}").with_host("Abandoning restart, touched: true");
+    assert_eq!(scene.pass().holds(), "h1:Abandoned");
+    assert_eq!(scene.object.status.unwrap().holds[0].reason.as_deref(), Some("a disk"));
 }

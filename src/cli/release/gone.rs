@@ -26,24 +26,43 @@ pub async fn declare(
             return Err(format!("fleet {name} sees no ledger {ledger:?} on its hosts, {only}").into());
         }
     };
-    let written = objects.merge::<HostFleet>(name, json!({"goneLedgers": {ledger: other.revision}})).await?;
-    let judged = |now: HostFleet| {
-        let is_alive = others(&now).find(|it| it.ledger == ledger).map(|it| it.revision > other.revision);
-        let is_settled = now.status.as_ref().is_some_and(|status| status.sharing.round.ended_at.is_some());
-        match is_alive {
-            Some(true) => {
-                Some(Err(format!("HostFleet {} has posted again since, so it is not gone", other.fleet)))
-            }
-            None if is_settled => Some(Ok(now)),
-            Some(false) | None => None,
+    let mut other = other.clone();
+    // What the fleet last saw of it may be old. The first try brings a round, which shows the latest.
+    for _ in 0..2 {
+        let now = say(objects, name, &other, timeout).await?;
+        let later = others(&now).find(|it| it.ledger == ledger).cloned();
+        match later {
+            Some(later) => other = later,
+            None => return Ok((now, told(name, &other))),
         }
+    }
+    Err(format!("HostFleet {} goes on posting, so it is not gone", other.fleet).into())
+}
+
+/// Returns the fleet once it has buried that revision, or has found a later one.
+async fn say(
+    objects: &Objects,
+    name: &str,
+    other: &OtherLedger,
+    timeout: Duration,
+) -> Result<HostFleet, Failure> {
+    let gone = json!({"goneLedgers": {&other.ledger: other.revision}});
+    let written = objects.merge::<HostFleet>(name, gone).await?;
+    let judged = |now: HostFleet| {
+        let is_later =
+            others(&now).find(|it| it.ledger == other.ledger).map(|it| it.revision > other.revision);
+        let is_settled = now.status.as_ref().is_some_and(|status| status.sharing.round.ended_at.is_some());
+        is_later.unwrap_or(is_settled).then_some(now)
     };
     let waited = objects.wait_for(&written, timeout.std(), judged).await;
-    let now = waited.ok_or("that is stored, but no controller has carried it out yet")??;
+    Ok(waited.ok_or("that is stored, but no controller has carried it out yet")?)
+}
+
+fn told(name: &str, other: &OtherLedger) -> String {
     let held = listed(other.holds.iter().map(|hold| &hold.host));
     let rest =
         if held.is_empty() { held } else { format!(" What it held is now held by fleet {name}: {held}.") };
-    Ok((now, format!("The ledger of HostFleet {} is taken to be gone.{rest}", other.fleet)))
+    format!("The ledger of HostFleet {} is taken to be gone.{rest}", other.fleet)
 }
 
 fn others(fleet: &HostFleet) -> impl Iterator<Item = &OtherLedger> {

@@ -41,7 +41,9 @@ impl<'a> Availability<'a> {
         let down: Vec<_> = self.down.iter().copied().filter(counts).collect();
         let mut own = self.budgets().chain(&self.shared_limit);
         let Some((limit, now)) = own.find_map(|limit| Some((limit, excess(limit, &down)?))) else {
-            let crowded = |(other, limit): &(_, Limit)| Some(Verdict::Crowded(*other, excess(limit, &down)?));
+            let crowded = |(other, limit): &(&'a OtherLedger, Limit)| {
+                Some(Verdict::Crowded(other, excess(limit, &down)?))
+            };
             return self.rooms.iter().find_map(crowded).unwrap_or(Verdict::Go);
         };
         let comes_back =

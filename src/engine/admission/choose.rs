@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::availability::Availability;
 use crate::api::{HeldTargets, HoldState, OperationStatus, UnhealthyTargets};
-use crate::engine::reason::{NoBatch, Obstacle, Skip};
+use crate::engine::reason::{Behind, NoBatch, Obstacle, Skip};
 use crate::engine::{Context, Sweep, Turn};
-use crate::plan::{Down, Host, Room, machine_of};
+use crate::plan::{Down, Excess, Host, Room, listed, machine_of};
 
 pub enum Next<'a> {
     Batch(Batch<'a>),
@@ -26,6 +26,10 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
+    pub fn behind(&self, excess: Excess) -> Behind {
+        Behind::Budget { budget: excess.sentence, next: listed(self.names()) }
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.hosts.iter().map(|host| host.name.as_str())
     }

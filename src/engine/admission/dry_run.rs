@@ -2,11 +2,11 @@
 
 use super::availability::{Availability, Verdict};
 use super::choose::{Next, choose, unknown_role};
-use super::sweeps::Sweeper;
-use crate::api::WaitReason;
-use crate::engine::reason::Forecast;
+use super::queue::{wait_behind, wait_for_room};
+use super::sweeps::{Sweeper, keep_waiting};
+use crate::engine::reason::{Behind, Forecast};
 use crate::engine::{Context, Ledger, Output, Purpose};
-use crate::plan::{Host, listed};
+use crate::plan::{Down, Host, listed};
 
 /// Whether the first batch of these could go now. `None` until the sweep has ended.
 pub fn forecast<'a>(
@@ -34,11 +34,24 @@ pub fn is_still_held_up<'a>(
 ) -> bool {
     let sweeper = Sweeper { cx, turns: &[], ledger, purpose: Purpose::Admission, candidates };
     let Some(found) = sweeper.availability(out) else { return true };
-    match judge(cx, candidates, size, &found, out.status.cursor.round) {
-        Forecast::Behind(_) | Forecast::HeldHosts(_) => {}
-        _ => return false,
+    if !found.sweep.failed_gates.is_empty() {
+        return false;
     }
-    out.keep_waiting(|waiting| waiting.reason == WaitReason::Held);
+    let are_lent = |held: &[Down]| held.iter().all(Down::is_lent);
+    match choose(cx, candidates, size, &found, &[], out.status.cursor.round) {
+        Next::Behind(held) if are_lent(&held) => {
+            wait_behind(cx, &held, Behind::HeldHosts(listed(&held)), out)
+        }
+        Next::Batch(batch) => match found.judge(&batch) {
+            Verdict::Behind(held, _) if held.is_empty() => keep_waiting(out),
+            Verdict::Behind(held, excess) if are_lent(&held) => {
+                wait_behind(cx, &held, batch.behind(excess), out)
+            }
+            Verdict::Crowded(other, excess) => wait_for_room(cx, other, batch.behind(excess), out),
+            Verdict::Go | Verdict::Behind(..) | Verdict::Exceeded(_) => return false,
+        },
+        Next::Behind(_) | Next::Skip(..) | Next::Later | Next::Never(_) => return false,
+    }
     sweeper.outwait_lent(&found, out);
     true
 }

@@ -17,12 +17,12 @@ use self::choose::{Batch, Next, choose, unknown_role};
 pub use self::dry_run::{forecast, is_still_held_up};
 pub use self::gates::last_gates_pass;
 pub use self::queue::{awaits_a_person, standing};
-use self::queue::{older_in_queue, wait_behind};
+use self::queue::{older_in_queue, wait_behind, wait_for_room};
 pub use self::second_look::take_second_look;
 pub use self::soak::soak;
 use self::sweeps::Sweeper;
 pub use self::take::new_hold;
-use super::reason::{Advice, Behind, Block, Rival, Wait, WayBack};
+use super::reason::{Advice, Behind, Block, Wait};
 use super::{Context, Ledger, Output, POLL, Purpose, Turn};
 use crate::api::{Choice, HoldState, Lifecycle, UnhealthyTargets};
 use crate::plan::{Down, Host, listed};
@@ -68,7 +68,6 @@ pub fn admit<'a>(
     // The fleet or `batchSize` was edited after the holds were taken.
     let is_outdated = reserved > 0 && (reserved != batch.hosts.len() || reserved > size);
 
-    let next = listed(batch.names());
     match (found.judge(&batch), unknown_role(cx, &batch, candidates, found.sweep)) {
         (Verdict::Go, _) if found.is_fresh && is_outdated => {}
         (Verdict::Go, Some(obstacle)) if found.is_fresh => _ = out.halt(obstacle, vec![Choice::Retry]),
@@ -82,13 +81,11 @@ pub fn admit<'a>(
             return Reserved::Keep;
         }
         (Verdict::Behind(held, excess), _) if !held.is_empty() => {
-            wait_behind(cx, &held, Behind::Budget { budget: excess.sentence, next }, out);
+            wait_behind(cx, &held, batch.behind(excess), out);
             sweeper.outwait_lent(&found, out);
         }
         (Verdict::Crowded(other, excess), _) if found.is_conclusive() => {
-            let (how, rival) =
-                (Behind::Budget { budget: excess.sentence, next }, Rival::new(cx.operation, other, None));
-            out.wait(Wait::Held(other.fleet.clone(), how, WayBack::Elsewhere(rival)));
+            wait_for_room(cx, other, batch.behind(excess), out);
             sweeper.outwait_lent(&found, out);
         }
         // The sweep is stored first: after a halt the fleet signs out, and this write would lose the race.
@@ -97,7 +94,7 @@ pub fn admit<'a>(
             ledger.show_sweep(found.sweep, false);
         }
         (Verdict::Exceeded(excess), _) if found.is_conclusive() => {
-            let advice = advice(cx, candidates, &found);
+            let (next, advice) = (listed(batch.names()), advice(cx, candidates, &found));
             sweeper.block(Block::Budget { excess: &excess, next, advice }, out);
         }
         // This sweep is too old, or left out a host that has been let go since.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::{Lifecycle, Phase, RollingOperation, WaitReason};
+use crate::api::{Lifecycle, OtherLedger, Phase, RollingOperation, WaitReason};
 use crate::engine::reason::{Behind, Rival, Wait, WayBack, release_command};
 use crate::engine::{Context, Output};
 use crate::plan::{Down, listed};
@@ -25,6 +25,11 @@ pub fn wait_behind(cx: &Context, held: &[Down], how: Behind, out: &mut Output) {
     let wait =
         if !owners.is_empty() && owners.iter().all(is_stuck) { Wait::StuckHolders } else { Wait::Holders };
     out.wait(wait(listed(&owners), how));
+}
+
+/// Waits for another fleet to hold fewer hosts.
+pub fn wait_for_room(cx: &Context, other: &OtherLedger, how: Behind, out: &mut Output) {
+    out.wait(Wait::Held(other.fleet.clone(), how, WayBack::Elsewhere(Rival::new(cx.operation, other, None))));
 }
 
 /// An older operation on this fleet that wants room, and could go if it had it.

@@ -8,7 +8,7 @@ use super::Upkeep;
 use crate::api::{Duration, Hold, HoldState, IndexSet, OtherLedger, Owner, Round};
 use crate::engine::reason::Notice;
 use crate::engine::{POLL, Task, TaskKey, Visit, VisitTask, Visited};
-use crate::plan::{Fleet, HoldMark, Host, digest, ledger_id};
+use crate::plan::{Fleet, HoldMark, Host, UNTOLD_BUDGET, digest, ledger_id};
 
 /// The least and the longest pause between visits for news. Within them, it grows with the time without any.
 const IF_AWAITED: (Duration, Duration) = (POLL, Duration::seconds(10));
@@ -94,7 +94,9 @@ impl Upkeep<'_> {
         let standing = status.holds.iter().filter(|hold| !hold.is_at_work()).map(|hold| &hold.host);
         let of_others =
             others.iter().flat_map(|it| it.holds.iter().map(|hold| &hold.host).chain([&it.seen_on]));
-        let watched = standing.chain(of_others).filter_map(|name| fleet.inventory.position(name)).collect();
+        let untold = others.iter().flat_map(|it| &it.rooms).filter(|room| room.budget == UNTOLD_BUDGET);
+        let watched = standing.chain(of_others).filter_map(|name| fleet.inventory.position(name));
+        let watched = watched.chain(untold.flat_map(|room| room.hosts.iter())).collect();
         let round = &mut status.sharing.round;
         (round.heard, round.watched) = (heard_from(&watched, visited), watched);
         (round.ended_at, round.missed) = (Some(visited.ended_at), visited.missed.iter().copied().collect());
@@ -135,7 +137,18 @@ impl Upkeep<'_> {
 
     fn has_news(&self) -> bool {
         let round = self.round();
-        self.visited(Visit::Watched).is_some_and(|visited| heard_from(&round.watched, visited) != round.heard)
+        // One whose posting was wiped has said nothing since, so its sign-out changes nothing that is heard.
+        let has_left = |visited: &Visited| {
+            let is_at_work =
+                |ledger| visited.others.iter().any(|it| it.ledger == ledger && it.at_work.is_some());
+            self.ledger
+                .status()
+                .elsewhere
+                .iter()
+                .any(|it| it.rival().is_some() && !is_at_work(it.ledger.as_str()))
+        };
+        self.visited(Visit::Watched)
+            .is_some_and(|it| heard_from(&round.watched, it) != round.heard || has_left(it))
             || self.visited(Visit::Missed).is_some_and(|visited| visited.missed.len() < round.missed.len())
     }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::collect::{end_badly, pass_step, touch};
 use super::drains::lacks_confirmed_drain;
-use super::journal::lacks_journal;
+use super::journal::{lacks_claim, lacks_journal};
 use super::marks::lacks_marks;
 use super::sites::lacks_site;
 use super::state::Move;
@@ -28,6 +28,7 @@ pub fn begin_steps(cx: &Context, turns: &mut [Turn], out: &mut Output) {
         let turn = &mut turns[at];
         if !needs_second_look(cx, turn)
             && !lacks_confirmed_drain(cx, turn)
+            && !lacks_claim(cx, turn)
             && !lacks_site(cx, turn)
             && !lacks_marks(cx, turn)
             && site_of(turn).is_none_or(|site| busy.insert(site))

@@ -16,6 +16,9 @@ pub fn open_journals(cx: &Context, turns: &mut [Turn], ledger: &mut Ledger, out:
             ledger.sign_in_again();
         } else if lacks_journal(cx, turn) {
             open_journal(cx, turn, out);
+        } else if let Some(hold) = turn.hold(cx.holds).filter(|_| claims_without_journal(cx, turn)) {
+            let task = || Some(Task::Claim(Box::new(cx.claim(hold)?)));
+            out.agenda.once(cx.seen, turn.task_key(HostTask::Open), task);
         }
         // Only now are its notifications known.
         if is_unchanged(cx, turn) {
@@ -38,6 +41,15 @@ pub(super) fn lacks_journal(cx: &Context, turn: &Turn) -> bool {
     } else {
         cx.plan.runs_on_hosts() || (cx.fleet.spec.ssh.is_some() && hold.taken_from.is_some())
     }
+}
+
+/// No step needs this host to answer, so any reply but `Taken` will do.
+pub(super) fn lacks_claim(cx: &Context, turn: &Turn) -> bool {
+    claims_without_journal(cx, turn) && cx.seen.reply(&turn.task_key(HostTask::Open)).is_none()
+}
+
+fn claims_without_journal(cx: &Context, turn: &Turn) -> bool {
+    cx.fleet.spec.ssh.is_some() && turn.is_unbegun() && turn.kept.journal.is_none()
 }
 
 fn open_journal(cx: &Context, turn: &mut Turn, out: &mut Output) {

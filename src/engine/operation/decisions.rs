@@ -6,7 +6,7 @@ use crate::engine::Context;
 use crate::engine::host::{self, Turn};
 use crate::engine::reason::{BadDecision, Notice, Objection};
 use crate::engine::status::{Output, is_about};
-use crate::plan::{IN_HAND, Plan, Stage};
+use crate::plan::{CHECKS, IN_HAND, Plan, Stage};
 
 pub fn take_decisions(cx: &mut Context, turns: &mut [Turn], out: &mut Output) {
     if cx.operation.is_cancelled() {
@@ -33,13 +33,21 @@ pub fn take_decisions(cx: &mut Context, turns: &mut [Turn], out: &mut Output) {
     }
 }
 
-/// A hold ends when its manifest says so, and when its host is given up for dead.
+/// A hold ends when its manifest says so, and when its host is given up for dead. A release stands, however long the
+/// checks take to pass.
 fn implied(cx: &Context, halts: &[Halt]) -> Vec<Decision> {
     let answer = |halt: &Halt| {
-        let hold = cx.spec.hold.as_ref().filter(|_| halt.step.as_deref() == Some(IN_HAND))?;
+        let hold = cx.spec.hold.as_ref()?;
         let is_dead =
             cx.fleet.inventory.get(halt.host.as_ref()?).is_none_or(|it| it.out_of_service.is_some());
-        let action = is_dead.then_some(Choice::SkipHost).or(hold.released.then_some(Choice::Approve))?;
+        let action = match halt.step.as_deref()? {
+            IN_HAND | CHECKS if is_dead => Choice::SkipHost,
+            IN_HAND if hold.released => Choice::Approve,
+            CHECKS if matches!(halt.reason, HaltReason::ReadyTimeout | HaltReason::PostcheckFailed) => {
+                Choice::Retry
+            }
+            _ => return None,
+        };
         Some(Decision { halt: halt.id.clone(), action, reason: None, refresh_plan: false })
     };
     halts.iter().filter_map(answer).collect()

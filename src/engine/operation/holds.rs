@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::{Choice, Hold, HoldState, OperationStatus, RollingOperation};
+use crate::api::{Choice, Hold, HoldState, OperationStatus, RollingOperation, StepPhase};
 use crate::engine::admission::new_hold;
 use crate::engine::host::{self, Exit, State, Turn};
 use crate::engine::reason::{Notice, Obstacle};
@@ -64,6 +64,9 @@ pub(super) fn let_go(
                 let mut hold = hold.clone();
                 hold.owner.stopped_at = turn.place().cloned();
                 hold.owner.open_sites = Vec::from_iter(site.map(|site| site.host.clone()));
+                // A crash may have kept it from the ledger that a person has the host.
+                let in_hand = turn.phase() >= Some(StepPhase::Restart);
+                hold.reason = operation.spec.hold.as_ref().filter(|_| in_hand).map(|it| it.reason.clone());
                 ledger.abandon(hold);
             }
         }

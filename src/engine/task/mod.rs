@@ -74,6 +74,7 @@ pub enum Task {
     Visit(Box<VisitTask>),
     ReadMarks(Box<ReadMarksTask>),
     Open(Box<OpenTask>),
+    Claim(Box<Claim>),
     Locate(Box<LocateTask>),
     Mark(Endpoint, Box<MarksRequest>),
     Step(Box<StepTask>),

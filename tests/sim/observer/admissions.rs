@@ -3,7 +3,7 @@
 use super::facts::Lap;
 use super::{Verdict, is_selected};
 use crate::api::{
-    Duration, Hold, HoldState, HostFleetSpec, ProcedureType, StepPhase, Time, UnhealthyTargets,
+    Duration, Hold, HoldState, HostFleetSpec, HostStatus, ProcedureType, StepPhase, Time, UnhealthyTargets,
 };
 use crate::plan::WINDOWS;
 use crate::sim::world::World;
@@ -64,6 +64,14 @@ impl World {
         self.conditions_flaw(fleet, operation, decided, since)?;
         let mut fresh = going.into_iter().filter(|at| !is_repair && !held.contains(at));
         fresh.try_for_each(|at| self.order_flaw(operation, at, since, &self.retired(fleet)))
+    }
+
+    /// A host may have gone down between its hold and its admission, which is then a repair.
+    pub(super) fn excuse_if_seen_down(&mut self, host: &HostStatus) {
+        let Some(fleet) = self.api.fleet() else { return };
+        let (at, overall) = (self.machine_named(&host.name), self.rules(&fleet.spec, 0, &[]).remove(0));
+        let is_down = self.was_seen_down(&overall, at, Some(self.oldest_evidence(host.since)));
+        self.host_mut(at).is_excused |= is_down;
     }
 
     fn budget_flaw(&self, fleet: &HostFleetSpec, admission: &Admission, unjoined: &[usize]) -> Verdict {

@@ -3,8 +3,8 @@
 use super::facts::{Lap, OperationFacts, StepId};
 use super::{amount, is_selected};
 use crate::api::{
-    Choice, ConditionType, HaltReason, HostStatus, Phase, RollingOperation, StepPhase, StepResult,
-    StepStatus, Strategy, Truth,
+    Choice, ConditionType, Halt, HaltReason, HostState, HostStatus, OperationStatus, Phase, RollingOperation,
+    StepPhase, StepResult, StepStatus, Strategy, Truth, UnhealthyTargets,
 };
 use crate::engine::OperationState;
 use crate::sim::world::World;
@@ -70,8 +70,11 @@ impl World {
         }
         let admitted: Vec<_> =
             after.hosts.iter().filter(|host| !before.hosts.iter().any(|old| old.name == host.name)).collect();
-        if let Some(why) = admitted.first().and_then(|_| self.admission_flaw(name, new, &admitted)) {
+        if let Some(why) = admitted.first().and_then(|_| self.admission_flaw(name, before, new, &admitted)) {
             self.violate("Pace", format!("{name} admitted {}, though {why}", admitted[0].name));
+        }
+        if new.spec.unhealthy_targets == UnhealthyTargets::First {
+            admitted.iter().for_each(|host| self.excuse_if_seen_down(host));
         }
         begun.into_iter().for_each(|entry| self.observe_entry(new, entry));
         // A person's edit leaves the status as it is.
@@ -178,6 +181,7 @@ impl World {
     fn admission_flaw(
         &self,
         name: &str,
+        before: &OperationStatus,
         new: &RollingOperation,
         admitted: &[&HostStatus],
     ) -> Option<&'static str> {
@@ -190,8 +194,19 @@ impl World {
             usize::from(*number) + 1 == batch && !facts.approved_batches.contains(&usize::from(*number))
         };
         let is_first = facts.epochs.len() == admitted.len();
+        // A host that has yet to begin a step may halt later in the very pass, which then begins nothing.
+        let was_due = |halt: &Halt| {
+            before.hosts.iter().any(|it| Some(&it.name) == halt.host.as_ref() && it.state == HostState::Due)
+        };
+        let mut at_admission = new.clone();
+        at_admission
+            .status
+            .as_mut()
+            .unwrap()
+            .halts
+            .retain(|halt| before.halts.contains(halt) || !was_due(halt));
         [
-            (is_stopped(new), "it has stopped"),
+            (is_stopped(&at_admission), "it has stopped"),
             (spec.suspend, "it is suspended"),
             (!self.has_passed_all_of(name, StepPhase::Before), "before has not succeeded"),
             (spec.dry_run, "it is a dry run"),
