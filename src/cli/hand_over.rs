@@ -57,8 +57,9 @@ pub async fn take(objects: &Objects, mut operation: RollingOperation, waits: boo
     let (mut versions, mut told) = (objects.follow(&operation), None);
     loop {
         let status = operation.state();
-        let in_hand =
-            Vec::from_iter(status.halts.iter().filter(|it| is_in_hand(it)).flat_map(|it| it.host.clone()));
+        let is_handed =
+            |host: &String| status.halts.iter().any(|it| is_in_hand(it) && it.host.as_ref() == Some(host));
+        let in_hand = Vec::from_iter(status.hosts.iter().map(|it| it.name.clone()).filter(is_handed));
         if !in_hand.is_empty() && in_hand.len() == status.progress.total {
             return await_ledger(objects, &operation, &in_hand).await.map(|()| Taken::Held(in_hand));
         }
