@@ -36,7 +36,9 @@ faults: tools build
 	@for run in $$(seq $(RUNS)); do echo "Run $$run of $(RUNS)"; \
 		$(CARGO) test --locked --test suite -- $(ROOT_TESTS) --test-threads=12 faults:: || exit; done
 
-lint: build
+# Built with the tests' features, so that `make test` compiles nothing again.
+lint:
+	$(CARGO) build --locked --all-targets
 	$(CARGO) fmt --all --check
 	$(CARGO) check --locked --all-targets
 	$(CARGO) clippy --locked --all-targets -- --deny warnings

@@ -21,6 +21,7 @@ const CONTROLLER_USER: &str = "rollgate";
 
 pub struct Cluster {
     controller_manager: Option<Process>,
+    proxy: Option<Process>,
     api_server: Option<Process>,
     _etcd: Process,
     admin: Kubectl,
@@ -112,6 +113,7 @@ impl Cluster {
 
         let mut cluster = Self {
             controller_manager: None,
+            proxy: None,
             api_server: None,
             _etcd: etcd,
             admin: Kubectl {
@@ -126,6 +128,7 @@ impl Cluster {
             folder,
         };
         cluster.start_api_server()?;
+        cluster.proxy = Some(cluster.admin.start_proxy(&cluster.folder)?);
         Ok(cluster)
     }
 
@@ -203,7 +206,7 @@ impl Cluster {
     /// An administrator's kubectl, in a namespace made for the caller.
     pub fn new_namespace(&self) -> Result<Kubectl> {
         let namespace = format!("test-{}", self.namespaces.fetch_add(1, Ordering::Relaxed));
-        self.admin.run(&["create", "namespace", &namespace])?;
+        self.admin.request("POST", "/api/v1/namespaces", Some(&json!({"metadata": {"name": namespace}})))?;
         Ok(Kubectl { namespace, ..self.admin.clone() })
     }
 

@@ -15,6 +15,7 @@ mod kubectl;
 mod network;
 mod process;
 mod prometheus;
+mod proxy;
 mod relay;
 mod tools;
 mod wait;

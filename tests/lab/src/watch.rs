@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::proxy::ROLLGATE;
 use crate::{Folder, Kubectl, Process};
 
 /// It does not survive a restart of the API server.
@@ -25,12 +26,12 @@ struct Seen {
 impl Watch {
     /// Watches one of Rollgate's kinds, such as `rollingoperations`. It misses no change made after it returns.
     pub fn start(kubectl: &Kubectl, plural: &str) -> Result<Self> {
-        Self::in_group(kubectl, "rollgate.io/v1alpha1", plural)
+        Self::in_group(kubectl, ROLLGATE, plural)
     }
 
     pub fn in_group(kubectl: &Kubectl, api_version: &str, plural: &str) -> Result<Self> {
-        let path = format!("/apis/{api_version}/namespaces/{}/{plural}", kubectl.namespace());
-        let list: Value = serde_json::from_str(&kubectl.run(&["get", "--raw", &path])?)?;
+        let path = kubectl.path(api_version, plural);
+        let list = kubectl.request("GET", &path, None)?;
         let since = list["metadata"]["resourceVersion"].as_str().unwrap_or("0");
         let folder = Folder::new("watch")?;
         let watch = kubectl.command(&["get", "--raw", &format!("{path}?watch=1&resourceVersion={since}")]);
