@@ -192,8 +192,10 @@ impl World {
             return Some(format!("a hold is left: {hold:?}"));
         }
         let own = ledger_id(&self.api.fleet().unwrap());
-        let has_a_say =
-            |it: &&Machine| it.board.values().any(|entry| entry.ledger == own && !entry.posting.is_empty());
+        let has_a_say = |it: &&Machine| {
+            let mut entries = it.board.values().filter(|entry| !it.has_forgotten_the_end_of(entry));
+            entries.any(|entry| entry.ledger == own && !entry.posting.is_empty())
+        };
         let retired = self
             .api
             .fleet()

@@ -1,4 +1,4 @@
-//! `startDeadline` while an operation waits for a person.
+//! Operations that end before their first host: at their `startDeadline`, or by a cancel.
 
 use serde_json::{Value, json};
 
@@ -59,5 +59,20 @@ fn a_late_retry_of_the_rolls_halt_does_not_repeat_a_step_of_after() {
         sim.world().answer("op", &halt, Choice::Retry);
         sim.reaches("op", Phase::Failed).await;
         assert_eq!(closes(sim), 1);
+    });
+}
+
+#[test]
+fn a_cancel_during_before_waits_only_so_long_for_an_invalid_fleet() {
+    Sim::tell(async |sim| {
+        sim.set_up(3, json!({}), json!({"before": [once("open")], "after": [once("close")]}));
+        sim.script(1, "open", takes(5));
+        sim.apply("op", json!({"hosts": ["h2"]}));
+        sim.until("before", |world| !world.once_log.is_empty()).await;
+        sim.world().edit_fleet("a typo", |spec| spec.overridable = vec!["typo".into()]);
+        sim.world().edit_operation("op", "cancel", |spec| spec.cancel = true);
+        sim.reaches("op", Phase::Cancelled).await;
+        assert!(sim.world().observer.transitions.contains(super::seeds::RARE_ARROW));
+        assert_eq!((sim.runs("drain"), closes(sim)), (vec![0; 3], 0));
     });
 }

@@ -62,7 +62,9 @@ impl World {
             repairs && going.iter().all(|at| held.contains(at) || self.was_seen_down(&overall, *at, since));
         going.iter().filter(|_| is_repair).for_each(|at| self.host_mut(*at).is_excused = true);
         self.conditions_flaw(fleet, operation, decided, since)?;
-        let mut fresh = going.into_iter().filter(|at| !is_repair && !held.contains(at));
+        // A host that has yet to join has no role, and a Restart halts on it.
+        let mut fresh =
+            going.into_iter().filter(|at| !is_repair && !held.contains(at) && !views[0].contains(at));
         fresh.try_for_each(|at| self.order_flaw(operation, at, since, &self.retired(fleet)))
     }
 

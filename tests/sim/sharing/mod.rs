@@ -159,6 +159,7 @@ impl World {
             0 => self.edit_operation(&name, "cancel", |spec| spec.cancel = true),
             1 => self.edit_operation(&name, "suspend or unsuspend", |spec| spec.suspend = !spec.suspend),
             2 => {
+                self.referee_removal(&name);
                 self.delete_operation(&name);
                 self.set_finalizers(&key(Kind::Operation, &name), &[]);
             }

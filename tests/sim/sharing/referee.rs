@@ -84,6 +84,14 @@ impl World {
         referee.in_hand.retain(|at, by| site_of(by) != site || is_posted(at));
     }
 
+    /// Nor does it answer before the ledger has the reason, so an operation that is forced away sooner has handed over nothing.
+    pub fn referee_removal(&mut self, operation: &str) {
+        let holds = self.api.ledger().holds;
+        if !holds.iter().any(|hold| hold.owner.operation == operation && hold.reason.is_some()) {
+            self.referee().give_back(operation);
+        }
+    }
+
     fn referee_ledger(&mut self, old: &HostFleet, new: &HostFleet) {
         let (old, new) = (old.status.clone().unwrap_or_default(), new.status.clone().unwrap_or_default());
         if (&old.holds, &old.sharing.sign_in) != (&new.holds, &new.sharing.sign_in) {

@@ -47,6 +47,8 @@ pub struct Machine {
     pub marks: HostMarks,
     /// By ledger and place.
     pub board: BTreeMap<(String, String), Posted>,
+    /// What its board had when it was wiped.
+    pub lost_postings: Vec<Posted>,
     /// The steps that have started for it, and when.
     pub log: Vec<(Time, String)>,
     /// What a story wants of a step, by its name. Any other step is left to the weather.
@@ -66,6 +68,11 @@ impl Machine {
             takes_visitors: true,
             ..Self::default()
         }
+    }
+
+    /// Whether this arrived late, and after a wipe had taken the later posting that would have kept it out.
+    pub fn has_forgotten_the_end_of(&self, entry: &Posted) -> bool {
+        self.lost_postings.iter().any(|lost| lost.ledger == entry.ledger && lost.revision > entry.revision)
     }
 
     pub fn role(&self) -> &'static str {
@@ -125,7 +132,8 @@ impl World {
     /// It loses its `stateDir`, and its board.
     pub fn wipe(&mut self, at: usize) {
         (self.machines[at].journals, self.machines[at].marks) = Default::default();
-        self.machines[at].board.clear();
+        let board = std::mem::take(&mut self.machines[at].board);
+        self.machines[at].lost_postings.extend(board.into_values());
         self.observe_wipe(at);
     }
 }
