@@ -79,6 +79,6 @@ pub fn measure_idle(stage: &Stage, report: &mut Report) -> Result<()> {
 }
 
 fn prepare(stage: &Stage, fleets: &[(String, usize)], server: &Server) -> Result<Run> {
-    let fleets = fleets.iter().map(|(name, size)| http_fleet(name, *size, server));
+    let fleets = fleets.iter().zip(1..).map(|((name, size), subnet)| http_fleet(name, subnet, *size, server));
     stage.prepare(&fleets.chain([http_procedure(server)]).collect::<Vec<_>>())
 }

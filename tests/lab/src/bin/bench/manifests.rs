@@ -26,11 +26,12 @@ pub fn http_procedure(server: &Server) -> Value {
 }
 
 /// Hosts named `NAME-0` and up, listed one by one with labels, for which the server answers.
-pub fn http_fleet(name: &str, size: usize, server: &Server) -> Value {
+/// Fleets with the same `subnet` are the same machines, and take turns.
+pub fn http_fleet(name: &str, subnet: usize, size: usize, server: &Server) -> Value {
     let host = |number: usize| {
         json!({
             "name": format!("{name}-{number}"),
-            "address": format!("127.1.{}.{}", number / 250, number % 250 + 1),
+            "address": format!("127.{subnet}.{}.{}", number / 250, number % 250 + 1),
             "labels": {"rack": format!("rack-{}", number / 40), "role": "worker"},
         })
     };

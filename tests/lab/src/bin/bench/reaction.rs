@@ -19,7 +19,7 @@ const APART: Duration = Duration::from_millis(337);
 pub fn measure(stage: &Stage, report: &mut Report) -> Result<()> {
     report.heading(&format!("A host turns healthy after {} s or more", LONG_WAIT.as_secs()));
     let server = Server::with_slow_restarts()?;
-    let run = stage.prepare(&[http_fleet("slow", HOSTS, &server), http_procedure(&server)])?;
+    let run = stage.prepare(&[http_fleet("slow", 1, HOSTS, &server), http_procedure(&server)])?;
     let mut operation = operation("roll", "slow", HOSTS);
     operation["spec"]["strategy"] = "Free".into();
     run.create(&[operation])?;

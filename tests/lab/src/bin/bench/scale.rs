@@ -49,7 +49,7 @@ struct Fleet {
 impl Fleet {
     fn new(stage: &Stage, size: usize) -> Result<Self> {
         let server = Server::start()?;
-        let run = stage.prepare(&[http_fleet("worker", size, &server), http_procedure(&server)])?;
+        let run = stage.prepare(&[http_fleet("worker", 1, size, &server), http_procedure(&server)])?;
         Ok(Self { run, server, size })
     }
 
