@@ -9923,7 +9923,7 @@ spec:
                 type: array
               postcheckTimeout:
                 default: 1m
-                description: How long the checks at the end of `postcheck` may take to pass.
+                description: How long the checks at the end of `postcheck` or `prepare` may take to pass.
                 maxLength: 32
                 pattern: >-
                   ^ *(0 *|([0-9]*\.?[0-9]+
@@ -17160,6 +17160,9 @@ spec:
                   once:
                     description: The step of `before` or `after` that is under way.
                     properties:
+                      altered:
+                        description: A step of `prepare` has changed something, or may have.
+                        type: boolean
                       attempt:
                         default: 0
                         description: How many attempts of that step have begun.
@@ -17715,6 +17718,9 @@ spec:
                 description: The hosts in flight.
                 items:
                   properties:
+                    altered:
+                      description: A step of `prepare` has changed something, or may have.
+                      type: boolean
                     attempt:
                       default: 0
                       description: How many attempts of that step have begun.

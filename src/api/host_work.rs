@@ -17,6 +17,9 @@ pub struct Kept {
     pub journal: Option<Journal>,
     /// The marks in its `stateDir`, if the operation uses any.
     pub marks: Option<MarksStatus>,
+    /// A step of `prepare` has changed something, or may have.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub altered: bool,
     /// `drainNode` has succeeded, which must still be so when it restarts.
     #[serde(default, skip_serializing_if = "is_false")]
     pub drained: bool,

@@ -73,7 +73,7 @@ pub struct ProcedureSpec {
     /// How long the checks at the end of `waitReady` may take to pass.
     #[serde(default = "default_ready_timeout")]
     pub ready_timeout: Duration,
-    /// How long the checks at the end of `postcheck` may take to pass.
+    /// How long the checks at the end of `postcheck` or `prepare` may take to pass.
     #[serde(default = "default_postcheck_timeout")]
     pub postcheck_timeout: Duration,
     /// How long the checks at the end of `waitReady` must pass without a break.

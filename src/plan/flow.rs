@@ -14,6 +14,12 @@ impl Plan {
         self.handlers.contains(&step.name)
     }
 
+    /// Whether some host could have no restart step left to run.
+    pub fn may_spare_restart(&self) -> bool {
+        let restart = &self.procedure().restart;
+        !restart.is_empty() && restart.iter().all(|step| step.when.is_some() || self.is_handler(step))
+    }
+
     /// Whether a host that has been prepared needs its drain. In doubt, it does.
     pub fn has_restart_left(&self, scope: &Scope, notified: &[String]) -> bool {
         let procedure = self.procedure();

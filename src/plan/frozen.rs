@@ -217,6 +217,11 @@ impl Stage {
         self.kind() == StepKind::Program && self.step.as_ref().is_some_and(|step| step.run_on.is_some())
     }
 
+    /// The checks at the end of `prepare`, which stand in for the later ones on a host that needs no restart.
+    pub fn checks_unrestarted(&self) -> bool {
+        self.step.is_none() && self.place.phase == StepPhase::Prepare
+    }
+
     /// A rollback's steps take the place of `restart`. Its `when` is asked before its way begins.
     fn is_on_way(&self, in_rollback: bool) -> bool {
         match self.place.phase {
@@ -248,7 +253,11 @@ fn stages(procedure: &ProcedureSpec) -> Vec<Stage> {
                 .iter()
                 .map(|step| stage(&step.name, Some(step.clone()))),
         );
-        if matches!(phase, StepPhase::WaitReady | StepPhase::Postcheck) && !procedure.stops() {
+        let ends_in_checks = match phase {
+            StepPhase::Prepare => !procedure.prepare.is_empty() && procedure.is_budgeted(),
+            _ => matches!(phase, StepPhase::WaitReady | StepPhase::Postcheck) && !procedure.stops(),
+        };
+        if ends_in_checks {
             stages.push(stage(CHECKS, None));
         }
     }

@@ -44,6 +44,50 @@ fn ten_changes_cause_one_restart_and_none_causes_no_drain() {
     });
 }
 
+/// Configures a host, and adds to its Procedure a change that calls for no restart.
+async fn set_up_a_tweak(sim: &Sim) {
+    sim.set_up(1, json!({}), json!({"prepare": [configure("configure")]}));
+    sim.apply("earlier", json!({}));
+    sim.reaches("earlier", Phase::Succeeded).await;
+    let tweak = with(configure("configure2"), json!({"notify": []}));
+    sim.world().apply_procedure(json!({"prepare": [tweak, configure("configure")]}));
+    sim.script(1, "configure2", takes(5));
+}
+
+#[test]
+fn a_host_that_prepare_breaks_halts_the_roll_though_it_needs_no_restart() {
+    Sim::tell(async |sim| {
+        set_up_a_tweak(sim).await;
+        sim.apply("op", json!({}));
+        sim.starts(1, "configure2").await;
+        sim.world().kill_service(0);
+        let halt = sim.halts().await;
+        assert_eq!((halt.reason, halt.step.as_deref()), (HaltReason::PostcheckFailed, Some("checks")));
+        assert_eq!(sim.world().api.ledger().holds.len(), 1);
+
+        let now = sim.world().now();
+        sim.world().machines[0].repair(now);
+        sim.world().decide("op", &halt, Choice::Retry, false);
+        sim.reaches("op", Phase::Succeeded).await;
+        assert_eq!(sim.operation("op").state().progress.unchanged, 1);
+        assert_eq!([sim.runs("configure2"), sim.runs("drain"), sim.runs("restart")], [[1]; 3]);
+    });
+}
+
+#[test]
+fn only_a_host_that_prepare_has_changed_is_checked_without_a_restart() {
+    Sim::tell(async |sim| {
+        set_up_a_tweak(sim).await;
+        for (name, wanted) in [("first", 1), ("second", 0)] {
+            sim.apply(name, json!({}));
+            sim.reaches(name, Phase::Succeeded).await;
+            let status = sim.operation(name).state().clone();
+            let checks = status.steps.iter().filter(|step| step.place.name == "checks").count();
+            assert_eq!((checks, status.progress.unchanged), (wanted, 1), "{name}");
+        }
+    });
+}
+
 #[test]
 fn a_restart_that_was_due_outlives_its_operation() {
     Sim::tell(async |sim| {

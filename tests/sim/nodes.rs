@@ -85,21 +85,26 @@ fn a_node_that_is_uncordoned_while_the_controller_is_away_is_not_restarted() {
 
 #[test]
 fn a_drain_that_a_later_attempt_has_overtaken_cordons_nothing() {
-    Sim::run(0, true, async |sim| {
-        set_up(sim);
-        sim.world().cluster.min_available = 3;
-        sim.apply("op", json!({}));
-        let cordoned =
-            |world: &super::world::World| world.cluster.nodes.iter().position(|it| it.cordon.is_some());
-        sim.until("a cordon", |world| cordoned(world).is_some()).await;
-        // As another leader leaves it, which has been through the whole turn.
-        let at = cordoned(&sim.world()).unwrap();
-        sim.world().tamper(at, |node, _| {
-            (node.cordon, node.drain) = (None, node.drain.as_ref().map(|key| key.replace(".1.", ".2.")));
+    // Of the same step, of the next one, and of a rollback.
+    for later in ["0.2.0.2", "0.2.1.1", "1.2.0.1"] {
+        Sim::run(0, true, async |sim| {
+            set_up(sim);
+            sim.world().cluster.min_available = 3;
+            sim.apply("op", json!({}));
+            let cordoned =
+                |world: &super::world::World| world.cluster.nodes.iter().position(|it| it.cordon.is_some());
+            sim.until("a cordon", |world| cordoned(world).is_some()).await;
+            // As another leader leaves it, which has been through the whole turn.
+            let at = cordoned(&sim.world()).unwrap();
+            sim.world().tamper(at, |node, _| {
+                let overtaken = node.drain.as_ref().map(|key| key.replace(" 0.2.0.1", &format!("0 {later}")));
+                (node.cordon, node.drain) = (None, overtaken);
+            });
+            let message = sim.halts().await.message;
+            assert!(message.contains("a later hold or step"), "it has cordoned the Node again: {message}");
+            assert_eq!(cordoned(&sim.world()), None);
         });
-        assert!(sim.halts().await.message.contains("uncordoned"));
-        assert_eq!(cordoned(&sim.world()), None);
-    });
+    }
 }
 
 #[test]

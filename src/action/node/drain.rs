@@ -3,7 +3,7 @@
 use futures::StreamExt;
 
 use super::pods::{Fate, fate, ignores_cordons};
-use super::{Tried, succeeded};
+use super::{LastDrain, Tried, succeeded};
 use crate::api::{DrainNode, Duration};
 use crate::engine::{Ended, NodeTask, Reply};
 use crate::host::nodes::{Node, NodeEdit, NodeError, Pod};
@@ -12,12 +12,20 @@ use crate::reach::Reach;
 
 const CONCURRENT_EVICTIONS: usize = 8;
 
-pub async fn drain(reach: &Reach, task: &NodeTask, node: &Node, rules: &DrainNode) -> Tried {
-    let key = format!("{} {}", task.epoch, task.key);
-    if node.drain.as_ref() != Some(&key) {
-        begin(reach, task, node, key).await?;
-    } else if !task.is_forbidden && node.cordon.is_none() {
-        return Ok(Reply::Failed("somebody has uncordoned the Node".into(), Ended::default()));
+pub async fn drain(
+    reach: &Reach,
+    task: &NodeTask,
+    node: &Node,
+    last: Option<LastDrain>,
+    rules: &DrainNode,
+) -> Tried {
+    match last.filter(|last| last.is(task)) {
+        None => begin(reach, task, node).await?,
+        Some(own) if own.is_closed => return Ok(Reply::Closed),
+        Some(_) if !task.is_forbidden && node.cordon.is_none() => {
+            return Ok(Reply::Failed("somebody has uncordoned the Node".into(), Ended::default()));
+        }
+        Some(_) => {}
     }
     if task.is_forbidden {
         return Ok(Reply::Stopped);
@@ -53,14 +61,12 @@ pub async fn drain(reach: &Reach, task: &NodeTask, node: &Node, rules: &DrainNod
 
 /// The cordon, its owner and the attempt's key are one write, so a key cordons at most once. An attempt that may
 /// no longer start is closed by a write too, which a late copy of the cordon then loses to.
-async fn begin(reach: &Reach, task: &NodeTask, node: &Node, drain: String) -> Result<(), Reply> {
-    let closed = format!("{drain} closed");
-    if node.drain.as_ref().is_some_and(|last| *last == closed || is_later_attempt(last, &drain)) {
-        return Err(Reply::Closed);
-    }
+async fn begin(reach: &Reach, task: &NodeTask, node: &Node) -> Result<(), Reply> {
     // The clock is read after the Node, so a controller that was paused before the write loses the swap.
-    if task.is_forbidden || task.start_by.is_some_and(|limit| reach.clock.now() > limit) {
-        reach.nodes.edit(node, &NodeEdit::Mark { drain: closed }).await?;
+    let is_closed = task.is_forbidden || task.start_by.is_some_and(|limit| reach.clock.now() > limit);
+    let drain = LastDrain::of(task, is_closed).to_string();
+    if is_closed {
+        reach.nodes.edit(node, &NodeEdit::Mark { drain }).await?;
         return Err(Reply::Closed);
     }
     let edit = match node.cordon {
@@ -68,15 +74,6 @@ async fn begin(reach: &Reach, task: &NodeTask, node: &Node, drain: String) -> Re
         Some(_) => NodeEdit::Mark { drain },
     };
     Ok(reach.nodes.edit(node, &edit).await?)
-}
-
-/// The Node keeps one key, so that of a later attempt at the same step has to stand for the earlier ones.
-fn is_later_attempt(last: &str, drain: &str) -> bool {
-    fn parts(key: &str) -> Option<(&str, u32)> {
-        let (rest, step) = key.trim_end_matches(" closed").rsplit_once('.')?;
-        Some((step, rest.rsplit_once('.')?.1.parse().ok()?))
-    }
-    parts(last).zip(parts(drain)).is_some_and(|(last, own)| last.0 == own.0 && last.1 > own.1)
 }
 
 /// Says what each pod is waiting for, those that were refused first.

@@ -1,8 +1,10 @@
 //! `drainNode` and `uncordonNode`. Both may be repeated, so they need no journal.
 
 mod drain;
+mod last_drain;
 mod pods;
 
+use self::last_drain::LastDrain;
 use crate::api::StepOutcome;
 use crate::engine::{Ended, NodeTask, Reply};
 use crate::host::nodes::{Cordon, Node, NodeEdit, NodeError};
@@ -15,13 +17,13 @@ type Tried = Result<Reply, Reply>;
 pub async fn act_on_node(reach: &Reach, task: &NodeTask) -> Reply {
     let tried = async {
         let node = read(reach, &task.node).await?;
-        let epoch = node.drain.as_ref().and_then(|key| key.split(' ').next()?.parse().ok());
-        if epoch > Some(task.epoch) {
-            let why = "a later hold has drained the Node, says its annotation rollgate.io/drain";
+        let last = node.drain.as_deref().and_then(LastDrain::read);
+        if last.as_ref().is_some_and(|last| last.has_overtaken(task)) {
+            let why = "a later hold or step has drained the Node, says its annotation rollgate.io/drain";
             return Ok(Reply::Failed(why.into(), Ended::default()));
         }
         match &task.action {
-            NodeAction::Drain(rules) => drain::drain(reach, task, &node, rules).await,
+            NodeAction::Drain(rules) => drain::drain(reach, task, &node, last, rules).await,
             NodeAction::Uncordon => uncordon(reach, &node).await,
         }
     };

@@ -153,6 +153,7 @@ pub fn of_operation(
         let render = |host| Renderer { fleet, host, scope: plan.scope(host).at(now()) }.probe(probe);
         Some(Item::new(None, name, vec![terms.into()], asked, render))
     });
+    let stages = plan.stages.iter().filter(|stage| !stage.checks_unrestarted() || plan.may_spare_restart());
     OperationOutline {
         diffs: None,
         name: planned.name.clone(),
@@ -172,7 +173,7 @@ pub fn of_operation(
         skipped: plan.targets.iter().filter(|it| it.skipped).map(|it| it.name.clone()).collect(),
         steps: questions
             .chain(last)
-            .chain(plan.stages.iter().map(|stage| of_stage(stage, plan, fleet, &going)))
+            .chain(stages.map(|stage| of_stage(stage, plan, fleet, &going)))
             .collect(),
         today: today.map(|today| today.of_operation(planned, fleet, &pace)).unwrap_or_default(),
     }
@@ -194,6 +195,9 @@ fn of_stage(stage: &Stage, plan: &Plan, fleet: &Fleet, going: &[&Host]) -> Item 
     let is_ready = phase == StepPhase::WaitReady;
     let timeout = if is_ready { procedure.ready_timeout } else { procedure.postcheck_timeout };
     let mut terms = vec![format!("within {timeout}")];
+    if stage.checks_unrestarted() {
+        terms.push("after a change that needs no restart".into());
+    }
     if is_ready && procedure.stable_for > Duration::ZERO {
         terms.push(format!("stable for {}", procedure.stable_for));
     }

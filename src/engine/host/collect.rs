@@ -11,6 +11,7 @@ use crate::engine::reason::{Certainty, Ending, StepFault};
 use crate::engine::step::Permit;
 use crate::engine::step::{Answer, Outcome, Position, Reached, Trace};
 use crate::engine::{Context, Ended, Output};
+use crate::plan::Stage;
 
 /// What all the results that are kept for later steps may take up in a status, and what one may.
 const RESULTS_ROOM: usize = 200_000;
@@ -177,8 +178,21 @@ pub(super) fn pass_step(cx: &Context, turn: &mut Turn, result: StepOutcome, out:
     if !has_more_sites && has_run && !has_failed {
         turn.kept.notified.retain(|name| *name != stage.place.name);
     }
-    let next = cx.plan.next_stage(&stage.place, turn.rollback().is_some()).map(|it| Position::new(&it.place));
+    let next = next_stage(cx, turn, stage).map(|next| Position::new(&next.place));
     go_on(turn, if has_more_sites { Move::NextSite } else { Move::StepDone(next) }, out);
+}
+
+fn next_stage<'a>(cx: &Context<'a>, turn: &Turn, stage: &Stage) -> Option<&'a Stage> {
+    let after = |stage: &Stage| cx.plan.next_stage(&stage.place, turn.rollback().is_some());
+    let next = after(stage)?;
+    if next.checks_unrestarted() && !may_be_harmed_unseen(cx, turn) { after(next) } else { Some(next) }
+}
+
+/// A host that was well, and that `prepare` has changed, meets no later checks if it needs no restart.
+fn may_be_harmed_unseen(cx: &Context, turn: &Turn) -> bool {
+    let was_well =
+        turn.kept.repair.is_none() && turn.hold(cx.holds).is_some_and(|it| it.taken_from.is_none());
+    turn.kept.altered && was_well && turn.has_no_restart_left(cx)
 }
 
 /// Of the step as a whole, or of one of its sites.
@@ -236,6 +250,7 @@ pub(super) fn touch(turn: &mut Turn, out: &mut Output) {
 
 /// The turn's step has changed something, or may have.
 fn notify(cx: &Context, turn: &mut Turn) {
+    turn.kept.altered |= turn.phase() == Some(StepPhase::Prepare);
     let backup = backup_of(cx, turn).filter(|backup| !turn.kept.unproven.contains(backup));
     turn.kept.unproven.extend(backup);
     turn.kept.notified.extend(turn.step(cx.plan).into_iter().flat_map(|step| step.notify.clone()));

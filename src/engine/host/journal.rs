@@ -78,9 +78,7 @@ fn is_unchanged(cx: &Context, turn: &Turn) -> bool {
         && turn.reached < Reached::Drain
         && turn.way == Way::Forward
         && !lacks_journal(cx, turn)
-        && turn
-            .attempt(cx)
-            .is_some_and(|attempt| !cx.plan.has_restart_left(&attempt.scope(), &turn.kept.notified))
+        && turn.has_no_restart_left(cx)
 }
 
 /// For a task whose good reply has not come: runs it, or fails the host once waiting is of no more use.

@@ -185,7 +185,9 @@ impl<'a> Attempt<'a> {
         match (self.step(), self.at.place.phase) {
             (Some(step), _) => timeout_of(step),
             (None, StepPhase::WaitReady) => Some(self.plan.procedure().ready_timeout),
-            (None, StepPhase::Postcheck) => Some(self.plan.procedure().postcheck_timeout),
+            (None, StepPhase::Prepare | StepPhase::Postcheck) => {
+                Some(self.plan.procedure().postcheck_timeout)
+            }
             (None, _) => None,
         }
     }

@@ -128,7 +128,12 @@ impl Attempt<'_> {
 
     fn node_task(&self, is_forbidden: bool) -> Option<Task> {
         let (Action::Node(action), _) = self.action()? else { return None };
+        // Counted within the phase, since a refreshed plan may have more steps in `before`.
+        let place = &self.at.place;
+        let mut steps = self.plan.stages.iter().filter(|stage| stage.place.phase == place.phase);
+        let step = steps.position(|stage| stage.place == *place)?;
         Some(Task::Node(Box::new(NodeTask {
+            order: [self.in_rollback.into(), place.phase as usize, step, self.at.attempt as usize],
             node: self.subject.host()?.into(),
             key: self.journal_key(),
             epoch: self.epoch,
@@ -148,7 +153,7 @@ impl Attempt<'_> {
                 (probe, true)
             }
             (None, None) => {
-                let in_service = self.at.place.phase == StepPhase::Postcheck;
+                let in_service = self.at.place.phase != StepPhase::WaitReady;
                 // A host's journal is let go when a person has had the host in hand.
                 let may_have_rebooted = self.plan.runs_on_hosts()
                     && (self.reached == Reached::Restart || self.kept.journal.is_none());

@@ -53,6 +53,8 @@ pub struct NodeTask {
     pub node: String,
     pub key: String,
     pub epoch: u64,
+    /// Grows with each attempt of a turn, whatever the step.
+    pub order: [usize; 4],
     pub began: Time,
     /// After this, a drain that has not begun rests on too old a sweep.
     pub start_by: Option<Time>,

@@ -144,6 +144,8 @@ pub struct OperationFacts {
     pub finished_at: BTreeMap<usize, Time>,
     pub rollback_since: BTreeMap<usize, Time>,
     pub unchanged: BTreeSet<usize>,
+    /// Those of them that were not taken for repair.
+    pub were_well: BTreeSet<usize>,
     pub batch_ended_at: Option<Time>,
     /// It has come as far as `before`; and as far as `after`, or has lost the objects that this needs.
     pub has_opened: bool,

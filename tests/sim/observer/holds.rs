@@ -102,6 +102,8 @@ impl World {
             .filter_map(|at| runs[at].ended)
             .map(|(time, _)| time)
             .max();
+        let changes = runs.iter().filter(|run| run.epoch == hold.epoch && run.changed && run.claim.is_some());
+        let changed_at = changes.filter_map(|run| run.ended).map(|(time, _)| time).max();
         let facts = &self.observer.operations[&hold.owner.operation];
         let finished_at = facts.finished_at.get(&at).copied();
         let soak =
@@ -122,7 +124,11 @@ impl World {
         {
             Err("nobody released it")
         } else if !is_abandoned && is_untouched && hold.taken_from.is_none() {
-            Ok(())
+            let owes_checks = changed_at.is_some() && facts.were_well.contains(&at);
+            match owes_checks && !self.has_passed(fleet, at, changed_at, |_| true) {
+                true => Err("it has not passed its checks since `prepare` changed it"),
+                false => Ok(()),
+            }
         } else if !self.has_passed(fleet, at, last_ended, |_| true) {
             Err("it has not passed its checks since its last step")
         } else if is_abandoned || facts.is_cancelled {

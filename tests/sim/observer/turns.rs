@@ -36,6 +36,7 @@ impl World {
             facts.finished_at.insert(at, since);
             if host.unchanged {
                 facts.unchanged.insert(at);
+                facts.were_well.extend(host.kept.repair.is_none().then_some(at));
                 self.reach("an unchanged host");
             }
             if let Some(step) = self.step_left(name, at, host.unchanged) {

@@ -158,6 +158,11 @@ impl Turn {
             && self.subject.host().is_some()
     }
 
+    pub(super) fn has_no_restart_left(&self, cx: &Context) -> bool {
+        self.attempt(cx)
+            .is_some_and(|attempt| !cx.plan.has_restart_left(&attempt.scope(), &self.kept.notified))
+    }
+
     pub(super) fn would_disrupt(&self) -> bool {
         self.place().is_some_and(|place| self.reached.is_disrupted_by(place))
     }
