@@ -20,7 +20,7 @@ for patch in "${patches[@]}"; do
     name=$(basename "$patch" .patch)
     IFS='|' read -r filter words <"$patch"
     patch --silent --no-backup-if-mismatch -p1 -d "$copy" <"$patch"
-    if (cd "$copy" && CARGO_TARGET_DIR=$target SEEDS=20000 "${CARGO:-cargo}" test --offline -p rollgate --lib -- "$filter") \
+    if (cd "$copy" && CARGO_TARGET_DIR=$target SEEDS=20000 "${CARGO:-cargo}" test --offline -p rollgate --lib -- --include-ignored "$filter") \
         >"$copy/$name.log" 2>&1 || ! caught=$(grep -m1 -E "$words" "$copy/$name.log"); then
         echo "SURVIVED $name: see $copy/$name.log"
         survivors=$((survivors + 1))
