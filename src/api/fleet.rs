@@ -100,8 +100,12 @@ pub struct HostFleetSpec {
 }
 
 impl HostFleet {
+    pub fn holds(&self) -> impl Iterator<Item = &super::Hold> {
+        self.status.iter().flat_map(|status| &status.holds)
+    }
+
     pub fn held_hosts(&self) -> Vec<String> {
-        self.status.iter().flat_map(|status| &status.holds).map(|hold| hold.host.clone()).collect()
+        self.holds().map(|hold| hold.host.clone()).collect()
     }
 }
 

@@ -65,7 +65,11 @@ pub async fn review(
     }
     let review =
         if only_schemas { Review::of_schemas(manifests) } else { Review::of(manifests, Some(objects)).await };
-    if review.tell_findings() { Ok(review) } else { Err("nothing was applied".into()) }
+    if review.tell_findings() {
+        Ok(review)
+    } else {
+        Err("nothing was applied; mend what is shown above".into())
+    }
 }
 
 /// Returns each with what has been stored.

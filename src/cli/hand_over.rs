@@ -200,8 +200,7 @@ pub async fn await_return(
     };
     let outcome = objects.wait_for(asked, patience, ended).await;
     let fleet = objects.get::<HostFleet>(&asked.spec.fleet).await.map_err(|failure| failure.to_string())?;
-    let Some(hold) = fleet.status.iter().flat_map(|status| &status.holds).find(|hold| hold.host == host)
-    else {
+    let Some(hold) = fleet.holds().find(|hold| hold.host == host) else {
         return Ok(());
     };
     match outcome {

@@ -33,8 +33,7 @@ pub async fn run(Args { fleet, hosts: patterns, reason }: Args, options: &Option
     let retired = Map::from_iter(hosts.iter().map(|host| (host.clone(), json!(reason))));
     let written = objects.merge::<HostFleet>(&fleet, json!({"retired": retired})).await?;
     let holds_any = |fleet: &HostFleet| {
-        let mut holds = fleet.status.iter().flat_map(|status| &status.holds);
-        holds.any(|hold| hold.state == HoldState::Abandoned && retired.contains_key(&hold.host))
+        fleet.holds().any(|hold| hold.state == HoldState::Abandoned && retired.contains_key(&hold.host))
     };
     // With a local store, nothing else might come to end their holds.
     if objects.foreground.is_some() && holds_any(&written) {

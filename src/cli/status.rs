@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::history::History;
 use super::output::{self, Screen};
-use super::view::advice::Adviser;
+use super::view::advice::{Adviser, undriven};
 use super::view::{hosts, summary};
 use super::words::now;
 use super::{Exit, Options, Outcome};
@@ -39,12 +39,7 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
     output::lines(&report(&history, particulars, grid, args.all, options))?;
     let operation = &history.operation;
     if !operation.is_finished() && !awaits_a_person(operation) && objects.is_undriven(name) {
-        let watch = options.command(&format!("watch {name}"));
-        output::lines(&[
-            String::new(),
-            "No process drives it now. To go on:".into(),
-            format!("    {watch}"),
-        ])?;
+        output::lines(&[String::new(), undriven(name, options)])?;
     }
     Ok(Exit::Success)
 }
@@ -69,8 +64,7 @@ async fn of_fleets(objects: &Objects, options: &Options) -> Outcome {
         let mut idle =
             open.filter(|it| it.finished_at.is_none() && !it.needs_a_person && objects.is_undriven(&it.name));
         if let Some(first) = idle.next() {
-            let watch = options.command(&format!("watch {}", first.name));
-            output::note(format_args!("\nNo process drives {} now. To go on: {watch}", first.name));
+            output::note(format_args!("\n{}", undriven(&first.name, options)));
         }
     }
     Ok(Exit::Success)

@@ -65,11 +65,8 @@ impl Context {
 
 /// The hosts whose hold has changed or ended. They are told at once, and not only by the next round.
 pub fn hosts_to_tell(old: &HostFleet, new: &HostFleet) -> Vec<Host> {
-    let [old, new] = [old, new].map(|fleet| {
-        BTreeMap::from_iter(
-            fleet.status.iter().flat_map(|status| &status.holds).map(|hold| (&hold.host, hold)),
-        )
-    });
+    let [old, new] =
+        [old, new].map(|fleet| BTreeMap::from_iter(fleet.holds().map(|hold| (&hold.host, hold))));
     let differs = |hold: &Hold, now: &Hold| (hold.state, &hold.reason) != (now.state, &now.reason);
     let changed = old.values().filter(|hold| new.get(&hold.host).is_none_or(|now| differs(hold, now)));
     changed.map(|hold| held_host(hold)).collect()
@@ -91,7 +88,7 @@ pub fn tell(reach: Reach, written: &HostFleet, hosts: Vec<Host>) {
 
 fn by_address(object: &HostFleet, validated: Option<&Fleet>) -> BTreeMap<String, Host> {
     let listed = validated.iter().flat_map(|fleet| fleet.serving().cloned());
-    let held = object.status.iter().flat_map(|status| &status.holds).map(held_host);
+    let held = object.holds().map(held_host);
     held.chain(listed).map(|host| (address_of(&host), host)).collect()
 }
 

@@ -35,7 +35,7 @@ pub async fn pass(context: &Context, key: &Key, memory: &mut Memory) -> Stored<N
     let mut secrets = Secrets::default();
     let mut readable = Ok(());
     if let Ok(fleet) = &fleet
-        && (holds(&object).any(|hold| release_for(&object, hold).is_some())
+        && (object.holds().any(|hold| release_for(&object, hold).is_some())
             || (object.spec.sweep_interval.is_some() && !is_swept))
     {
         let mut needs = fleet.secrets.clone();
@@ -103,7 +103,7 @@ fn put_off_visits(context: &Context, in_use: bool, agenda: &mut Agenda) {
 /// A hold ends when its host has left the fleet, which an old list of Nodes cannot show.
 async fn validated(context: &Context, object: &HostFleet) -> Stored<Result<Arc<Fleet>, String>> {
     let fleet = context.validated(object, false).await?;
-    let lacks_one = |fleet: &Arc<Fleet>| holds(object).any(|hold| fleet.inventory.get(&hold.host).is_none());
+    let lacks_one = |fleet: &Arc<Fleet>| object.holds().any(|hold| fleet.inventory.get(&hold.host).is_none());
     if !fleet.as_ref().is_ok_and(lacks_one) {
         return Ok(fleet);
     }
@@ -111,10 +111,6 @@ async fn validated(context: &Context, object: &HostFleet) -> Stored<Result<Arc<F
         context.nodes.catch_up().await.map_err(|error| StoreError::Failed(error.to_string()))?;
     }
     context.validated(object, true).await
-}
-
-fn holds(fleet: &HostFleet) -> impl Iterator<Item = &Hold> {
-    fleet.status.iter().flat_map(|status| &status.holds)
 }
 
 /// The holder as the cache has it or, failing that, a live read: only that can show that it is gone.
@@ -126,7 +122,7 @@ async fn holder(context: &Context, key: &Key, hold: &Hold) -> Stored<Option<Arc<
 }
 
 async fn gone_holders(context: &Context, key: &Key, fleet: &HostFleet) -> Stored<BTreeSet<String>> {
-    let active = holds(fleet).filter(|hold| hold.state == HoldState::Active);
+    let active = fleet.holds().filter(|hold| hold.state == HoldState::Active);
     let by_holder: BTreeMap<_, _> = active.map(|hold| (&hold.owner.operation_uid, hold)).collect();
     let mut gone = BTreeSet::new();
     for (uid, hold) in by_holder {
@@ -141,7 +137,8 @@ async fn gone_holders(context: &Context, key: &Key, fleet: &HostFleet) -> Stored
 }
 
 async fn plans_to_resume(context: &Context, key: &Key, fleet: &HostFleet) -> Stored<Plans> {
-    let resuming = holds(fleet).filter(|hold| release_for(fleet, hold).is_some_and(|release| release.resume));
+    let resuming =
+        fleet.holds().filter(|hold| release_for(fleet, hold).is_some_and(|release| release.resume));
     let by_holder: BTreeMap<_, _> = resuming.map(|hold| (&hold.owner.operation_uid, hold)).collect();
     let mut plans = BTreeMap::new();
     for (uid, hold) in by_holder {
@@ -166,10 +163,10 @@ async fn plan_of_holder(context: &Context, key: &Key, hold: &Hold) -> Stored<Opt
 
 /// Keeps the fleet while it has holds, or is about to. Says whether that is holding up its deletion.
 async fn protect(context: &Context, key: &Key, fleet: &HostFleet, in_use: bool) -> Stored<bool> {
-    let has_holds = holds(fleet).next().is_some();
+    let has_holds = fleet.holds().next().is_some();
     let is_needed = if fleet.is_deleting() {
         // Abandoned holds wait for a person, which must not keep a whole namespace from going.
-        let has_active = holds(fleet).any(|hold| hold.state == HoldState::Active);
+        let has_active = fleet.holds().any(|hold| hold.state == HoldState::Active);
         fleet.is_protected()
             && (has_active
                 || ((has_holds || in_use) && !context.store.is_terminating(&key.namespace).await?))

@@ -90,7 +90,9 @@ impl Accesses {
                 password.map(|it| SecretNeed { name: it.name.clone(), usage: Usage::Sudo(it.key.clone()) }),
             );
             if needs.len() > MAX_SECRETS {
-                return Err(format!("its logins take more than the limit of {MAX_SECRETS} Secrets"));
+                return Err(format!(
+                    "its logins take more than the limit of {MAX_SECRETS} Secrets; let hosts share them, or split the fleet"
+                ));
             }
         }
         Ok(needs)

@@ -81,7 +81,7 @@ pub(super) fn hops_of(jump: &Jump) -> Result<Vec<Destination>, String> {
         return Ok(Vec::new());
     }
     if jump.address.split(',').count() > MAX_HOPS {
-        return Err(format!("it has more hops than the limit of {MAX_HOPS}"));
+        return Err(format!("it has more hops than the limit of {MAX_HOPS}; take a shorter way"));
     }
     // The API server fills the default in, so it cannot be told from a port that was written.
     let port = Some(jump.port).filter(|port| *port != default_ssh_port());

@@ -213,7 +213,7 @@ impl Fleet {
             *bytes += requests.iter().map(super::Request::rendered_size).sum::<usize>();
             if *bytes > MAX_SWEEP_MIB << 20 {
                 return Err(format!(
-                    "the requests of the fleet's checks are together past the limit of {MAX_SWEEP_MIB} MiB"
+                    "the requests of the fleet's checks are together past the limit of {MAX_SWEEP_MIB} MiB; shorten their bodies, or split the fleet"
                 ));
             }
             Ok(())
@@ -287,7 +287,7 @@ fn limits(spec: &HostFleetSpec, inventory: &Inventory, unjoined: &Unjoined) -> R
     let count: usize = sets.flat_map(|set| &set.hosts).map(|pattern| super::range::count(pattern)).sum();
     if count > MAX_REPLICAS {
         return Err(format!(
-            "budgets: the replica sets name hosts more than the limit of {MAX_REPLICAS} times"
+            "budgets: the replica sets name hosts more than the limit of {MAX_REPLICAS} times; list fewer sets"
         ));
     }
     let of_budget =

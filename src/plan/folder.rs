@@ -50,7 +50,10 @@ impl FolderJob {
 
         let sources = if files.restores { BTreeMap::new() } else { plan.sources(files) };
         if sources.len() > MAX_FILES {
-            return Err(format!("{} files are past the limit of {MAX_FILES}", sources.len()));
+            return Err(format!(
+                "{} files are past the limit of {MAX_FILES}; spread them over several steps",
+                sources.len()
+            ));
         }
         let is_inside = |name: &&String| {
             !name.contains(char::is_control) && !name.split('/').any(|part| matches!(part, "" | "." | ".."))

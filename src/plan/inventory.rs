@@ -53,7 +53,9 @@ impl Inventory {
             inventory.find_or_add(name.clone(), endpoint).merge(mention, &mut overlays)?;
             if inventory.hosts.len() > MAX_HOSTS {
                 let name = &entry.name;
-                return Err(format!("{name:?} takes the number of hosts past the limit of {MAX_HOSTS}"));
+                return Err(format!(
+                    "{name:?} takes the number of hosts past the limit of {MAX_HOSTS}; split them into several fleets"
+                ));
             }
         }
         for (name, reason) in &spec.retired {

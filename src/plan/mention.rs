@@ -20,7 +20,9 @@ pub struct Mention<'a> {
 
 pub fn mentions(spec: &HostFleetSpec) -> Result<Vec<Mention<'_>>, String> {
     if spec.hosts.iter().map(|entry| count(&entry.name)).sum::<usize>() > MAX_MENTIONS {
-        return Err(format!("the entries name hosts more than the limit of {MAX_MENTIONS} times"));
+        return Err(format!(
+            "the entries name hosts more than the limit of {MAX_MENTIONS} times; merge those that name the same hosts"
+        ));
     }
     let mut named = Vec::new();
     for entry in &spec.hosts {

@@ -45,7 +45,9 @@ impl Overlays {
             self.bytes += weight(base) + weight(top);
             if self.bytes > MAX_MERGED_BYTES {
                 let limit = MAX_MERGED_BYTES >> 20;
-                return Err(format!("merged for each host, labels and vars pass the limit of {limit} MiB"));
+                return Err(format!(
+                    "merged for each host, labels and vars pass the limit of {limit} MiB; move large values into a ConfigMap"
+                ));
             }
         }
         Ok(self.made.entry(key).or_insert_with(|| overlay(base, &Arc::new(top.clone()))).clone())

@@ -83,7 +83,7 @@ impl Pace {
         }
         let most = largest_possible(fleet);
         if largest > most {
-            return Err(format!("a batch of {largest} hosts is past the limit of {most}"));
+            return Err(format!("a batch of {largest} hosts is past the limit of {most}; make it smaller"));
         }
         let mut overridden = spec.overrides.iter().flat_map(|overrides| &overrides.names);
         match overridden.find(|name| !fleet.spec.overridable.contains(name)) {

@@ -27,7 +27,7 @@ pub fn resolve(declared: &[Param], given: &Strings) -> Result<Strings, ParamErro
     let patterns = || declared.iter().filter_map(|param| param.pattern.as_deref());
     if patterns().map(caseless_classes).sum::<usize>() > MAX_CASELESS_CLASSES {
         return Err(ParamError::Invalid(format!(
-            "params: the patterns ignore case in more than the limit of {MAX_CASELESS_CLASSES} classes"
+            "params: the patterns ignore case in more than the limit of {MAX_CASELESS_CLASSES} classes; spell out both cases"
         )));
     }
     let share = MAX_SHARE_BYTES.min(MAX_COMPILED_BYTES / patterns().count().max(1));

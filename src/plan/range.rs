@@ -35,7 +35,9 @@ fn parse(pattern: &str, limit: usize) -> Result<Pattern<'_>, String> {
     let invalid = |why: &str| format!("{pattern:?} {why}");
     if pattern.len() > MAX_PATTERN_BYTES {
         let start = super::head(pattern, 60);
-        return Err(format!("{start:?} is longer than the limit of {MAX_PATTERN_BYTES} bytes"));
+        return Err(format!(
+            "{start:?} is longer than the limit of {MAX_PATTERN_BYTES} bytes; write it as several"
+        ));
     }
     let mut ranges = Vec::new();
     let mut rest = pattern.trim();
@@ -51,7 +53,10 @@ fn parse(pattern: &str, limit: usize) -> Result<Pattern<'_>, String> {
     let count = ranges.iter().try_fold(1, |count: u64, (_, range)| count.checked_mul(range.len()));
     match count.and_then(|count| usize::try_from(count).ok()).filter(|count| *count <= limit) {
         Some(count) => Ok(Pattern { ranges, rest, count }),
-        None => Err(invalid(&format!("takes the number of hosts past the limit of {}", super::MAX_HOSTS))),
+        None => Err(invalid(&format!(
+            "takes the number of hosts past the limit of {}; narrow it",
+            super::MAX_HOSTS
+        ))),
     }
 }
 

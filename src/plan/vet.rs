@@ -135,7 +135,7 @@ impl Draft<'_> {
         let sites = placement.map_or(0, |all| all.hosts.len());
         if sites * batch > MAX_SITES {
             return Err(format!(
-                "runOn: {sites} hosts for each of a batch of {batch} is past the limit of {MAX_SITES}"
+                "runOn: {sites} hosts for each of a batch of {batch} is past the limit of {MAX_SITES}; narrow runOn, or make the batch smaller"
             ));
         }
         Ok(())

@@ -57,7 +57,9 @@ impl List {
             }
         }
         if hosts.len().max(warnings.len()) > MAX_HOSTS {
-            return Err(format!("this takes the number of hosts past the limit of {MAX_HOSTS}"));
+            return Err(format!(
+                "this takes the number of hosts past the limit of {MAX_HOSTS}; split them into several fleets"
+            ));
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use crate::api::{
 use crate::cli::history::{History, whole_output};
 use crate::cli::output::{self, Screen, Tone, printed_lines};
 use crate::cli::store::{Objects, Trouble};
+use crate::cli::view::advice::undriven;
 use crate::cli::view::{step_title, verdict};
 use crate::cli::{Exit, Failure, Options, Outcome};
 use crate::controller::scribe::live_record_name;
@@ -34,10 +35,7 @@ pub async fn run(args: &Args, history: History, objects: &Objects, options: &Opt
     let mut versions = objects.observe::<RollingOperation>(&args.name);
     let mut live = objects.observe::<OperationRecord>(&live_record_name(&operation));
     if !is_at_rest(&operation) && objects.is_undriven(&args.name) {
-        output::note(format_args!(
-            "No process drives it now; `{}` does.",
-            options.command(&format!("watch {}", args.name))
-        ));
+        output::note(undriven(&args.name, options));
     }
     while !is_at_rest(&operation) {
         tokio::select! {

@@ -57,7 +57,7 @@ fn read(beside: Option<&Path>, from: &str) -> Result<Map<String, Value>, String>
         size += entry.metadata().within(from)?.len();
         if contents.len() == MAX_FILES || size > MAX_OBJECT_BYTES as u64 {
             return Err(format!(
-                "{from} is past the limit of {MAX_FILES} files, or of {} MiB",
+                "{from} is past the limit of {MAX_FILES} files, or of {} MiB; spread them over several steps",
                 MAX_OBJECT_BYTES >> 20
             ));
         }
@@ -66,7 +66,7 @@ fn read(beside: Option<&Path>, from: &str) -> Result<Map<String, Value>, String>
             .strip_prefix(&folder)
             .ok()
             .and_then(Path::to_str)
-            .ok_or("a file's name is not UTF-8")?;
+            .ok_or("a file's name is not UTF-8; rename it")?;
         let bytes = std::fs::read(inside(entry.path())?).within(name)?;
         let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
         contents.insert(
@@ -74,7 +74,11 @@ fn read(beside: Option<&Path>, from: &str) -> Result<Map<String, Value>, String>
             text.ok_or(format!("{name} is not UTF-8 text; put the folder in a ConfigMap"))?.into(),
         );
     }
-    if contents.is_empty() { Err(format!("{from} is no folder with files")) } else { Ok(contents) }
+    if contents.is_empty() {
+        Err(format!("{from} is no folder with files; check the path, which starts at the manifest's folder"))
+    } else {
+        Ok(contents)
+    }
 }
 
 /// What version control, editors and file managers leave about.

@@ -24,7 +24,9 @@ impl Size {
             _ if self.bytes > MAX_INPUT_BYTES => format!("{} MiB", MAX_INPUT_BYTES >> 20),
             _ => return Ok(()),
         };
-        Err(format!("with any aliases written out, the input passes the limit of {limit} here"))
+        Err(format!(
+            "with any aliases written out, the input passes the limit of {limit} here; give less at a time"
+        ))
     }
 
     /// To be called before the copy is made. It goes inside `depth` lists and maps.
@@ -48,7 +50,7 @@ impl Size {
 
 pub fn vet_depth(depth: usize) -> Result<(), String> {
     if depth > MAX_DEPTH {
-        return Err(format!("lists and maps are nested past the limit of {MAX_DEPTH}"));
+        return Err(format!("lists and maps are nested past the limit of {MAX_DEPTH}; flatten them"));
     }
     Ok(())
 }

@@ -158,7 +158,8 @@ impl Reader<'_> {
     }
 
     fn copy(&mut self, anchor: usize) -> Result<Content, String> {
-        let node = self.anchors.get(&anchor).ok_or("this alias is inside its own anchor")?;
+        let node =
+            self.anchors.get(&anchor).ok_or("this alias is inside its own anchor; write its value out")?;
         self.size.add_copy(node, self.depth)?;
         Ok(node.content.clone())
     }

@@ -102,7 +102,11 @@ pub(super) async fn show(
         return Ok(if valid { Exit::Success } else { Exit::Error });
     }
     if !review.tell_findings() {
-        return Err(format!("{} found", count(review.errors.len(), "error", "errors")).into());
+        return Err(format!(
+            "{} found; mend what is shown above",
+            count(review.errors.len(), "error", "errors")
+        )
+        .into());
     }
     let page = text::Page { screen: Screen::detect(), is_whole: args.all };
     output::lines(&page.write(&fleets, &operations, &review.unchecked))?;

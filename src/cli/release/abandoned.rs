@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::json;
 
-use super::{Args, IS_RELEASED, Released, holds};
+use super::{Args, IS_RELEASED, Released};
 use crate::api::{Hold, HostFleet, Procedure, Release, ReleaseProgress, RollingOperation};
 use crate::cli::hand_over::release_stands;
 use crate::cli::store::Objects;
@@ -27,10 +27,9 @@ pub async fn release(
         let requests = Vec::from_iter(part.iter().map(|hold| request(seen, hold, args)));
         outcomes.extend(ask(objects, &requests, args, options).await?);
     }
-    let is_released =
-        |hold: &&&Hold| outcomes.iter().any(|(host, outcome)| *host == hold.host && outcome.is_ok());
     if !args.resume {
-        warn_of_drains(objects, left.iter().filter(is_released).copied()).await;
+        let released = left.iter().zip(&outcomes).filter(|(_, (_, outcome))| outcome.is_ok());
+        warn_of_drains(objects, released.map(|(hold, _)| *hold)).await;
     }
     Ok(outcomes)
 }
@@ -99,7 +98,7 @@ async fn ask(
 }
 
 fn outcome(fleet: &HostFleet, request: &Release) -> Option<Result<String, String>> {
-    let Some(hold) = holds(fleet).find(|hold| hold.host == request.host) else {
+    let Some(hold) = fleet.holds().find(|hold| hold.host == request.host) else {
         return Some(Ok(IS_RELEASED.into()));
     };
     let is_done = fleet.status.iter().any(|status| status.released.contains(request));
@@ -112,7 +111,7 @@ fn outcome(fleet: &HostFleet, request: &Release) -> Option<Result<String, String
 }
 
 fn progress<'a>(fleet: &'a HostFleet, request: &Release) -> Option<&'a ReleaseProgress> {
-    holds(fleet).filter_map(|hold| hold.release.as_ref()).find(|progress| progress.request == *request)
+    fleet.holds().filter_map(|hold| hold.release.as_ref()).find(|progress| progress.request == *request)
 }
 
 fn request(fleet: &HostFleet, hold: &Hold, args: &Args) -> Release {

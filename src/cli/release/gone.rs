@@ -30,7 +30,7 @@ pub async fn declare(
             } else {
                 format!("only {known}")
             };
-            return Err(format!("fleet {name} sees no ledger {ledger:?} on its hosts, {only}").into());
+            return Err(format!("fleet {name} sees no ledger {ledger:?} on its hosts, {only}; `rollgate status` shows the fleets that it waits for").into());
         }
     };
     let mut other = other.clone();

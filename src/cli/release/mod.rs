@@ -65,7 +65,8 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
         }
     }
     let names: Vec<_> = match args.all {
-        true => holds(&fleet)
+        true => fleet
+            .holds()
             .filter(|it| it.state == HoldState::Abandoned && it.reason.is_none())
             .map(|it| it.host.clone())
             .collect(),
@@ -101,7 +102,7 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
 
 fn standing<'a>(fleet: &'a HostFleet, host: &str, options: &Options) -> Result<Standing<'a>, Failure> {
     let name = fleet.name();
-    match holds(fleet).find(|hold| hold.host == host) {
+    match fleet.holds().find(|hold| hold.host == host) {
         _ if fleet.spec.retired.contains_key(host) => return Ok(Standing::Retired),
         Some(hold) if hold.state == HoldState::Abandoned => return Ok(Standing::Abandoned(hold)),
         Some(hold) if hold.reason.is_some() => return Ok(Standing::InHand(hold)),
@@ -123,13 +124,13 @@ fn standing<'a>(fleet: &'a HostFleet, host: &str, options: &Options) -> Result<S
             other.fleet,
             options.command(&format!("release {name} {host} --gone {}", other.ledger))
         ),
-        None if holds(fleet).next().is_none() => {
+        None if fleet.holds().next().is_none() => {
             let hosts = options.command("hosts --out");
             format!("fleet {name} holds no host, so there is nothing to release; see `{hosts}`")
         }
         None => format!(
             "fleet {name} does not hold {host:?}, only {}",
-            listed(holds(fleet).map(|hold| &hold.host))
+            listed(fleet.holds().map(|hold| &hold.host))
         ),
     };
     Err(output::harmless(&why).into())
@@ -170,8 +171,4 @@ fn report(outcomes: Vec<Released>, args: &Args, options: &Options) -> Outcome {
         _ => output::lines(&Vec::from_iter(outcomes.iter().map(|it| output::harmless(&message(it)))))?,
     }
     Ok(if outcomes.iter().all(|(_, outcome)| outcome.is_ok()) { Exit::Success } else { Exit::Trouble })
-}
-
-fn holds(fleet: &HostFleet) -> impl Iterator<Item = &Hold> {
-    fleet.status.iter().flat_map(|status| &status.holds)
 }

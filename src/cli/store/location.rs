@@ -50,7 +50,8 @@ impl Location {
         let is_asked = self.local || self.state.is_some();
         match variable(&["ROLLGATE_LOCAL"]).as_deref() {
             _ if is_asked && self.connection.is_named() => {
-                Err("--local and --state do not go with --kubeconfig or --context".into())
+                Err("--local and --state do not go with --kubeconfig or --context; leave one of them out"
+                    .into())
             }
             _ if is_asked || self.connection.is_named() => Ok(is_asked),
             Some("1" | "true") => Ok(true),

@@ -14,6 +14,10 @@ use crate::plan::listed;
 /// A whole batch may halt at once.
 const SHOWN: usize = 3;
 
+pub fn undriven(operation: &str, options: &Options) -> String {
+    format!("No process drives {operation} now. To go on: {}", options.command(&format!("watch {operation}")))
+}
+
 pub struct Adviser<'a> {
     pub operation: &'a RollingOperation,
     /// Where a halt's output is looked for.

@@ -68,8 +68,7 @@ impl Releasing<'_> {
             return Err(Pause::Waiting(ReleaseWait::Running(place.clone())));
         }
         if attempt.lacks_site() {
-            let holds = || self.inputs.object.status.iter().flat_map(|status| &status.holds);
-            let task = attempt.locate_task(|host| holds().any(|hold| hold.host == host));
+            let task = attempt.locate_task(|host| self.inputs.object.holds().any(|hold| hold.host == host));
             if let Reply::Located(sites) = self.ask(attempt.locate_key(), task, agenda)? {
                 (self.progress.sites, self.progress.since) = (sites, Some(now));
             }

@@ -60,7 +60,7 @@ pub fn decide_fleet(inputs: &FleetInputs) -> (FleetStatus, Agenda) {
     upkeep.warn_of_idle_releases();
     upkeep.show_nodes();
     upkeep.show_validity();
-    for hold in inputs.object.status.iter().flat_map(|status| &status.holds) {
+    for hold in inputs.object.holds() {
         upkeep.tend(hold);
     }
     upkeep.ledger.edit().released.retain(|entry| inputs.object.spec.releases.contains(entry));

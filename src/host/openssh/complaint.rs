@@ -25,16 +25,17 @@ pub fn of_spawning(error: std::io::Error) -> HostError {
 
 pub fn of_login(name: &str, stderr: &[u8]) -> HostError {
     let (text, said) = (String::from_utf8_lossy(stderr), format!("ssh {name}: {}", one_line(stderr)));
+    let try_by_hand = || format!("{said}; see whether `ssh {name}` lets you in");
     if text.contains("REMOTE HOST IDENTIFICATION HAS CHANGED") || text.contains("REVOKED HOST KEY") {
-        HostError::HostKey(said)
+        HostError::HostKey(format!("{said}; find out why before you change known_hosts"))
     } else if text.contains("Host key verification failed") {
         HostError::HostKey(format!(
             "ssh {name}: a host key is not known; verify it on a terminal, or add it to known_hosts"
         ))
     } else if REFUSALS.iter().any(|words| text.contains(words)) {
-        HostError::Denied(said)
+        HostError::Denied(try_by_hand())
     } else {
-        HostError::Unreachable(said)
+        HostError::Unreachable(try_by_hand())
     }
 }
 

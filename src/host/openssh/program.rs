@@ -71,7 +71,10 @@ impl Program {
         let output = self.command(&["-G"], args).stdin(Stdio::null()).output().await;
         let output = output.map_err(complaint::of_spawning)?;
         if !output.status.success() {
-            return Err(HostError::Denied(format!("ssh: {}", complaint::one_line(&output.stderr))));
+            return Err(HostError::Denied(format!(
+                "ssh: {}; check your ssh configuration",
+                complaint::one_line(&output.stderr)
+            )));
         }
         let text = String::from_utf8_lossy(&output.stdout);
         let value = |name: &str| {
@@ -112,8 +115,9 @@ impl Program {
     /// A path that nothing has yet, in a folder that no other user can enter.
     pub(super) fn new_path(&self) -> Result<PathBuf, HostError> {
         let folder = self.folder.get_or_init(|| self.make_folder()).as_ref();
-        let folder =
-            folder.map_err(|error| HostError::Denied(format!("ssh needs a temporary folder: {error}")))?;
+        let folder = folder.map_err(|error| {
+            HostError::Denied(format!("ssh needs a temporary folder: {error}; name one in TMPDIR"))
+        })?;
         Ok(folder.path().join(self.files.fetch_add(1, Ordering::Relaxed).to_string()))
     }
 

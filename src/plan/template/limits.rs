@@ -33,7 +33,10 @@ impl Limit {
     }
 
     pub fn fault(self) -> Fault {
-        Fault::of_source(format!("{} than the limit of {} {}", self.0, self.1, self.2))
+        Fault::of_source(format!(
+            "{} than the limit of {} {}; simplify it, or move the work into a script",
+            self.0, self.1, self.2
+        ))
     }
 }
 

@@ -24,8 +24,8 @@ pub fn members(list: &Value) -> Result<Vec<Member<'_>>, String> {
         for (key, found, above) in
             [("hosts", &mut hosts, &mut listed_in), ("children", &mut groups, &mut parents)]
         {
-            for name in
-                names(&list[group][key]).ok_or_else(|| format!("the {key} of {group} are not names"))?
+            for name in names(&list[group][key])
+                .ok_or_else(|| format!("the {key} of {group} are not names; give a list of names"))?
             {
                 found.extend((!above.contains_key(name)).then_some(name));
                 above.entry(name).or_default().push(group);
@@ -34,14 +34,17 @@ pub fn members(list: &Value) -> Result<Vec<Member<'_>>, String> {
         next += 1;
     }
     if hosts.len() > MAX_HOSTS {
-        return Err(format!("its {} hosts are past the limit of {MAX_HOSTS}", hosts.len()));
+        return Err(format!(
+            "its {} hosts are past the limit of {MAX_HOSTS}; import a part, with `ansible-inventory --list --limit`",
+            hosts.len()
+        ));
     }
     let keys = |map| Value::as_object(map).into_iter().flatten().map(|(key, _)| key.as_str());
     let known: HashSet<_> = groups.iter().copied().chain(["_meta"]).collect();
     let stray_host = || keys(&list["_meta"]["hostvars"]).find(|host| !listed_in.contains_key(host));
     if let Some(stray) = keys(list).find(|group| !known.contains(group)).or_else(stray_host) {
         return Err(format!(
-            "{stray} is not under the group all, as it is in what `ansible-inventory --list` prints"
+            "{stray} is not under the group all, as it is in what `ansible-inventory --list` prints; import what that prints"
         ));
     }
 
@@ -52,7 +55,7 @@ pub fn members(list: &Value) -> Result<Vec<Member<'_>>, String> {
             memberships += 1;
             if memberships > MAX_MEMBERSHIPS {
                 return Err(format!(
-                    "it puts hosts in groups more than the limit of {MAX_MEMBERSHIPS} times"
+                    "it puts hosts in groups more than the limit of {MAX_MEMBERSHIPS} times; import a part, with `ansible-inventory --list --limit`"
                 ));
             }
             if groups.insert(group) {

@@ -47,7 +47,9 @@ pub fn read<'a>(
         }
         if copied > MAX_COPIED_BYTES {
             let limit = MAX_COPIED_BYTES >> 20;
-            return Err(format!("its hosts' groups and variables pass the limit of {limit} MiB"));
+            return Err(format!(
+                "its hosts' groups and variables pass the limit of {limit} MiB; import a part, with `ansible-inventory --list --limit`"
+            ));
         }
     }
     let secrets = wanted.iter().filter(|name| names_a_secret(name)).join(", ");

@@ -67,9 +67,15 @@ fn has_byte_order_mark(path: &Path) -> bool {
 
 fn parse(text: &str) -> Result<Value, String> {
     if text.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count() > MAX_VALUES {
-        return Err(format!("it has more than the limit of {MAX_VALUES} values"));
+        return Err(format!(
+            "it has more than the limit of {MAX_VALUES} values; import a part, with `ansible-inventory --list --limit`"
+        ));
     }
     const OTHER: &str = "this is not the output of `ansible-inventory --list`";
     let list = serde_json::from_str::<Value>(text).within(OTHER)?;
-    if list["all"].is_object() { Ok(list) } else { Err("it has no group named all").within(OTHER) }
+    if list["all"].is_object() {
+        Ok(list)
+    } else {
+        Err("it has no group named all; import what `ansible-inventory --list` prints").within(OTHER)
+    }
 }

@@ -101,7 +101,9 @@ impl<'a> Variables<'a> {
 
     fn render(&self, source: &str, depth: usize) -> Result<Value, String> {
         if depth == MAX_DEPTH {
-            return Err(format!("templates refer to each other past the limit of {MAX_DEPTH} levels"));
+            return Err(format!(
+                "templates refer to each other past the limit of {MAX_DEPTH} levels; look for one that refers to itself"
+            ));
         }
         let (mut known, mut prelude) = (json!({}), String::from("{% set known_ = json %}"));
         for name in names_in(source)? {

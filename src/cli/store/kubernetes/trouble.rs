@@ -45,7 +45,8 @@ impl Server {
             429 | 500.. => {
                 format!("{}; try again, or see whether kubectl can use the cluster", status.message)
             }
-            _ => status.message.clone(),
+            409 => format!("{}; run this again", status.message),
+            _ => format!("{}; mend the manifest or the flags, and run this again", status.message),
         }
     }
 

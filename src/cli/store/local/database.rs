@@ -65,7 +65,9 @@ impl Fault {
                 "{path} is damaged ({why}), and has been left alone; restore its folder from a backup, or move \
                  that away to start anew"
             ),
-            Self::Failed(why) => format!("cannot use {path}: {why}"),
+            Self::Failed(why) => {
+                format!("cannot use {path}: {why}; check its disk and its permissions, and try again")
+            }
         }
     }
 }

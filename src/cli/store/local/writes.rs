@@ -109,7 +109,7 @@ fn admit(name: &Name, mut object: Value, old: Option<&Value>) -> Result<Value, F
     let invalid = |why| Fault::Refused(format!("{} {:?} is invalid: {why}", name.kind, name.name));
     let mut new = manifest::admit(&object, old).map_err(invalid)?;
     if new.to_string().len() > MAX_BYTES {
-        return Err(invalid(format!("it is past the limit of {} KiB", MAX_BYTES >> 10)));
+        return Err(invalid(format!("it is past the limit of {} KiB; split it", MAX_BYTES >> 10)));
     }
     let inherited = old.map_or_else(birth, |old| old["metadata"].clone());
     for field in MANAGED {

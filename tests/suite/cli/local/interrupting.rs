@@ -27,7 +27,7 @@ fn ctrl_c_lets_the_host_in_flight_finish_a_second_leaves_and_watch_goes_on() {
     second.says(&["Ctrl-C again"]);
     second.press_ctrl_c();
     assert_eq!(second.exit_code(), Some(130));
-    laptop.run("status roll").ends(0, &["No process drives it now"]);
+    laptop.run("status roll").ends(0, &["No process drives roll now"]);
     laptop.web(2).let_go("restart");
     laptop.run("watch roll").ends(0, &["3 of 3 hosts done"]);
     laptop.assert_actions(&[ROLLED; 3]);

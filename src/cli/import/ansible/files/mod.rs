@@ -102,7 +102,7 @@ impl Written {
         }
         if self.hosts.len() > MAX_HOSTS || self.mentions > MAX_MENTIONS {
             return Err(format!(
-                "this is past the limit of {MAX_HOSTS} hosts, named {MAX_MENTIONS} times in all"
+                "this is past the limit of {MAX_HOSTS} hosts, named {MAX_MENTIONS} times in all; import a part, with `ansible-inventory --list --limit`"
             ));
         }
         Ok(())

@@ -38,9 +38,10 @@ impl<'a> Layers<'a> {
             level = children.map(String::as_str).unique().collect();
         }
         if !level.is_empty() || depths.len() < written.groups.len() {
-            return Err(
-                format!("groups contain each other, or are nested past the limit of {MAX_DEPTH}").into()
-            );
+            return Err(format!(
+                "groups contain each other, or are nested past the limit of {MAX_DEPTH}; check their children"
+            )
+            .into());
         }
         let folders = beside.into_iter().flat_map(|folder| [Path::new(".").join(folder), ".".into()]);
         let folders = folders.filter_map(|folder| folder.canonicalize().ok()).dedup().collect();
@@ -78,7 +79,7 @@ impl<'a> Layers<'a> {
         let all = Value::Object(all);
         self.bytes += all.to_string().len();
         if self.bytes > MAX_BYTES {
-            return Err(format!("its hosts' variables pass the limit of {} MiB", MAX_BYTES >> 20).into());
+            return Err(format!("its hosts' variables pass the limit of {} MiB; import a part, with `ansible-inventory --list --limit`", MAX_BYTES >> 20).into());
         }
         Ok(all)
     }
