@@ -24,14 +24,14 @@ struct EndState {
     finalizers: usize,
 }
 
-/// Twelve hosts, so that steps are moved to a record on the way.
+/// Enough hosts that steps are moved to a record on the way. The test's time grows with their square.
 fn plain_roll(sim: &Sim) {
     let fleet =
         with(with_quorum(), json!({"gates": [{"name": "gate", "http": {"url": "http://cluster/gate"}}]}));
     let flush = with(step("flush"), json!({"when": "host.labels.rack != 'c'"}));
     let procedure = json!({"drain": [step("drain"), flush], "restart": [step("stop"), step("start")], "waitReady": [step("warm")], "postcheck": [step("verify")]});
-    sim.set_up(12, fleet, procedure);
-    sim.apply("op", json!({"ramp": [1], "batchSize": 6, "maxUnavailable": 6, "soak": "1s"}));
+    sim.set_up(7, fleet, procedure);
+    sim.apply("op", json!({"ramp": [1], "batchSize": 4, "maxUnavailable": 4, "soak": "1s"}));
 }
 
 /// One host is changed and rebooted, and one is found as it should be.
@@ -112,7 +112,7 @@ fn crash_everywhere(roll: fn(&Sim)) -> EndState {
 fn a_crash_at_any_write_or_effect_changes_nothing() {
     let end = crash_everywhere(plain_roll);
     assert_eq!(end.effects[0], ["drain", "flush", "stop", "start", "warm", "resume", "verify"]);
-    assert_eq!((end.progress.done, end.records, end.holds, end.finalizers), (12, 4, 0, 0));
+    assert_eq!((end.progress.done, end.records, end.holds, end.finalizers), (7, 2, 0, 0));
 }
 
 #[test]

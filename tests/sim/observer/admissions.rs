@@ -194,13 +194,13 @@ impl World {
                     && (hold.taken_from.is_some() || hold.state == HoldState::Abandoned)
             })
         };
-        let mut left = facts.targets.iter().filter(|other| {
-            !facts.admitted.contains(other)
-                && !retired.contains(other)
-                && has_work(**other)
-                && !is_held(**other)
-        });
-        match left.find(|other| standing(**other) < standing(at)) {
+        let is_left = |other: usize| {
+            !facts.admitted.contains(&other)
+                && !retired.contains(&other)
+                && has_work(other)
+                && !is_held(other)
+        };
+        match facts.targets.iter().find(|other| standing(**other) < standing(at) && is_left(**other)) {
             Some(other) => Err((
                 "Order of hosts",
                 format!("{} went before {}", self.machines[at].name, self.machines[*other].name),

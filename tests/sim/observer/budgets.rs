@@ -36,8 +36,8 @@ impl World {
         let is_unjoined = |at: &usize| {
             let (host, machine) = (self.host(*at), &self.machines[*at]);
             let last_known = host.told_unjoined_at.max(host.held_to_join_until);
-            let is_held = holds.iter().any(|hold| hold.host == machine.name && self.is_to_join(hold, *at));
-            machine.is_joining && (is_held || (last_known.is_some() && last_known >= since))
+            let is_held = || holds.iter().any(|hold| hold.host == machine.name && self.is_to_join(hold, *at));
+            machine.is_joining && (is_held() || (last_known.is_some() && last_known >= since))
         };
         self.hosts().filter(is_unjoined).fold(vec![Vec::new()], |sets, at| {
             sets.into_iter().flat_map(|set| [[&set[..], &[at]].concat(), set]).collect()

@@ -1,7 +1,6 @@
 //! The typed actions, and what a Procedure can do around them. `reboot` and `systemd` go only to `Site::full`.
 
 mod before_and_after;
-mod bootstrap_example;
 mod bootstraps;
 mod files;
 mod from_git;

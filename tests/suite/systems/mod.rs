@@ -6,6 +6,7 @@
 mod etcd;
 mod scenes;
 mod slow {
+    mod bootstrap_example;
     mod ceph;
     mod databases;
     mod hdfs;

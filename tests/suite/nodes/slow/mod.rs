@@ -59,7 +59,7 @@ impl Plant {
     /// The pod of the controller that acts.
     fn leader(&self) -> Value {
         wait_for("a leader", || {
-            let holder = self.ops.get(&["leases"]).unwrap()["items"][0]["spec"]["holderIdentity"].take();
+            let holder = &self.ops.get(&["leases"]).unwrap()["items"][0]["spec"]["holderIdentity"];
             self.ops.get(&["pod", holder.as_str()?.split('_').next()?]).ok()
         })
     }

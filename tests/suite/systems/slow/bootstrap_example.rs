@@ -2,7 +2,7 @@
 
 use rollgate_lab::FullHost;
 
-use super::*;
+use crate::fixture::*;
 
 const FILES: &[&str] = &["bootstrap/fleet.yaml", "bootstrap/bootstrap.yaml", "bootstrap/scale-out.yaml"];
 
