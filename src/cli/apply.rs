@@ -6,6 +6,8 @@ use super::manifest::{Document, Files, Manifests};
 use super::plan::Review;
 use super::store::{Applying, Kind, Objects};
 use super::{Exit, Failure, Options, Outcome, output};
+use crate::api::HostFleet;
+use crate::plan::listed;
 
 /// An operation freezes what it finds, so it comes last.
 const APPLIED: [&str; 6] =
@@ -104,9 +106,31 @@ pub async fn store<'a>(
         if runs_now {
             objects.within(&document.namespace).reserve(&document.kind, &document.name);
         }
-        stored.push((document, apply(document, false).await?));
+        let old = match document.is("HostFleet") {
+            true => {
+                objects.within(&document.namespace).find::<HostFleet>(&document.name).await.ok().flatten()
+            }
+            false => None,
+        };
+        let new = apply(document, false).await?;
+        old.inspect(|old| warn_of_lost_guards(document, &json!(old.spec), &new["spec"]));
+        stored.push((document, new));
     }
     Ok(stored)
+}
+
+/// Another file that names the same fleet replaces it whole, which is easy to overlook.
+fn warn_of_lost_guards(fleet: &Document, old: &Value, new: &Value) {
+    let has = |spec: &Value, field: &str| spec[field].as_array().is_some_and(|list| !list.is_empty());
+    let guards = ["budgets", "gates", "windows", "notifications"];
+    let lost = Vec::from_iter(guards.into_iter().filter(|field| has(old, field) && !has(new, field)));
+    if !lost.is_empty() {
+        output::warn(format_args!(
+            "{} has lost its {}, which this file lacks. If you did not mean that, apply its earlier file again",
+            fleet.title(),
+            listed(lost)
+        ));
+    }
 }
 
 fn applicable(document: &Document, options: &Options) -> Result<Value, Failure> {

@@ -182,7 +182,12 @@ fn choose<'a>(
     let misfit = chosen.iter().copied().find(|halt| !halt.choices.contains(&action));
     let Some(halt) = misfit.or(open.first().filter(|_| chosen.is_empty())) else { return Ok(chosen) };
     let offered = halt.choices.iter().map(|choice| choice.command()).join(" or ");
-    Err(format!("{} cannot be answered with {}, only with {offered}", title(halt), action.command()).into())
+    let needs = match action {
+        Choice::Rollback => ". A rollback needs a Procedure with `rollback`, and a halt in a host's turn",
+        _ => "",
+    };
+    Err(format!("{} cannot be answered with {}, only with {offered}{needs}", title(halt), action.command())
+        .into())
 }
 
 fn title(halt: &Halt) -> String {

@@ -57,7 +57,7 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
         taken = take(&objects, operation.clone(), args.wait) => taken?,
         () = stopped => {
             let is_undone = withdraw(&objects, &operation).await?;
-            output::note(if is_undone { "Nothing is held.".into() } else { format!("The hold has begun, and stands. {see}") });
+            output::note(if is_undone { "The hold is withdrawn, and has taken no host.".into() } else { format!("The hold has begun, and stands. {see}") });
             return Ok(Exit::Interrupted);
         }
     };

@@ -49,7 +49,7 @@ struct Maintenance {
 pub async fn run(args: Args, options: &Options) -> Outcome {
     let objects = options.objects().await?;
     let operations = objects.list(None).await?;
-    let fleets = overview::fleets(&objects, &operations, args.fleet.as_deref()).await?;
+    let fleets = overview::current_fleets(&objects, &operations, args.fleet.as_deref()).await?;
     let (mut all, mut blocks) = (Vec::new(), Vec::new());
     for fleet in &fleets {
         let hosts = Vec::from_iter(fleet.hosts.iter().filter(|host| !args.out || host.is_out()));

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::store::Objects;
 use super::view::summary::tally;
-use super::{Failure, live_fleet};
+use super::{Failure, exec, live_fleet};
 use crate::api::{
     FleetCounts, FleetStatus, HoldState, HostFleet, HostState, Lifecycle, Phase, RollingOperation,
     RollingSchedule, RunResult, Stopped, Strings, Time,
@@ -90,6 +90,25 @@ impl HostView {
     pub fn is_out(&self) -> bool {
         self.state < State::Unswept
     }
+}
+
+/// As `fleets`, without those of past one-liners: nothing sweeps them, so what they last saw would stand for ever.
+pub async fn current_fleets(
+    objects: &Objects,
+    operations: &[RollingOperation],
+    only: Option<&str>,
+) -> Result<Vec<FleetView>, Failure> {
+    let newest = operations.iter().max_by_key(|it| &it.metadata.creation_timestamp).map(|it| &it.spec.fleet);
+    let is_past = |fleet: &FleetView| {
+        exec::is_generated(&fleet.name)
+            && newest != Some(&fleet.name)
+            && fleet.schedules.is_empty()
+            && fleet.operations.iter().all(|it| it.finished_at.is_some())
+            && fleet.counts.held == 0
+    };
+    let mut fleets = fleets(objects, operations, only).await?;
+    fleets.retain(|fleet| only.is_some() || !is_past(fleet));
+    Ok(fleets)
 }
 
 /// A fleet that something refers to is there even if it does not exist.

@@ -19,7 +19,7 @@ pub struct Args {
     procedure: Option<String>,
     /// Run the template of this RollingSchedule now, as one of its runs
     #[arg(long, value_name = "NAME")]
-    #[arg(conflicts_with_all = ["procedure", "fleet", "param", "hosts", "batch", "max_unavailable"])]
+    #[arg(conflicts_with_all = ["procedure", "fleet", "param", "hosts", "batch", "max_unavailable", "unhealthy_targets"])]
     from_schedule: Option<String>,
     /// The HostFleet
     #[arg(long, value_name = "NAME", default_value = "default")]
@@ -46,12 +46,22 @@ pub struct Roll {
     /// How many hosts of the fleet may be unavailable, with those that are down already [default: the batch]
     #[arg(long, value_name = "AMOUNT")]
     max_unavailable: Option<String>,
+    /// What to do with a target that fails a check already, if it is not to block the roll
+    #[arg(long, value_name = "CHOICE", ignore_case = true)]
+    unhealthy_targets: Option<Unhealthy>,
     /// Store and run nothing: show the plan or, with -o yaml, the manifests
     #[arg(long)]
     pub dry_run: bool,
     /// Keep watching through halts, until the operation ends
     #[arg(long)]
     follow: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
+enum Unhealthy {
+    Block,
+    First,
+    Skip,
 }
 
 pub async fn run(args: Args, options: &Options) -> Outcome {
@@ -125,6 +135,7 @@ impl Roll {
             "hosts": ranges(targets.iter().map(String::as_str)),
             "batchSize": amount(&self.batch),
             "maxUnavailable": self.max_unavailable.as_deref().map_or(json!(batch), amount),
+            "unhealthyTargets": self.unhealthy_targets,
         });
         manifest("RollingOperation", &name_after(name), spec)
     }

@@ -9,7 +9,7 @@ use super::view::advice::{Adviser, undriven};
 use super::view::{hosts, summary};
 use super::words::now;
 use super::{Exit, Options, Outcome};
-use crate::api::Lifecycle;
+use crate::api::{HostFleet, Lifecycle};
 use crate::engine::awaits_a_person;
 
 #[derive(clap::Args)]
@@ -24,7 +24,14 @@ pub struct Args {
 pub async fn run(args: Args, options: &Options) -> Outcome {
     let objects = options.objects().await?;
     let Some(name) = &args.name else { return of_fleets(&objects, options).await };
-    let history = History::of(objects.get(name).await?, &objects).await?;
+    let operation = match objects.get(name).await {
+        Err(why) if matches!(objects.find::<HostFleet>(name).await, Ok(Some(_))) => {
+            let hosts = options.command(&format!("hosts {name}"));
+            return Err(format!("{why}. For the fleet of that name, see `{hosts}`").into());
+        }
+        found => found?,
+    };
+    let history = History::of(operation, &objects).await?;
     if options.output == Format::Html {
         output::print(&dashboard::as_file(&history, &objects, options).await?)?;
         return Ok(Exit::Success);
@@ -48,7 +55,7 @@ async fn of_fleets(objects: &Objects, options: &Options) -> Outcome {
     if options.output == Format::Html {
         return Err("-o html is for one operation: name it, or see `rollgate dashboard`".into());
     }
-    let all = overview::fleets(objects, &objects.list(None).await?, None).await?;
+    let all = overview::current_fleets(objects, &objects.list(None).await?, None).await?;
     if options.wants_json() {
         output::json(&json!({"namespace": objects.namespace, "fleets": all}))?;
     } else if all.is_empty() {

@@ -87,8 +87,8 @@ impl Pace {
         }
         let mut overridden = spec.overrides.iter().flat_map(|overrides| &overrides.names);
         match overridden.find(|name| !fleet.spec.overridable.contains(name)) {
-            Some(name) if name == WINDOWS => Err("overrides: the fleet's windows are not overridable".into()),
-            Some(name) => Err(format!("overrides: the fleet does not list {name:?} as overridable")),
+            Some(name) if name == WINDOWS => Err("overrides: the fleet's windows are not overridable; to allow it, add windows to the fleet's overridable".into()),
+            Some(name) => Err(format!("overrides: the fleet does not list {name:?} as overridable; check the name, or add it there")),
             None => Ok(()),
         }
     }

@@ -50,6 +50,16 @@ impl Windows {
         };
         self.0.iter().map(next).min().filter(|start| *start > now)
     }
+
+    /// Whether one of these times falls into a window, within the next hundred openings or so.
+    pub fn are_open_at_any(&self, times: &Timetable, mut now: Time) -> bool {
+        for _ in 0..100 {
+            let Some(start) = times.starts_after(now).next() else { break };
+            let Some(opening) = self.closed_until(instant(&start)) else { return true };
+            now = Time::from(opening.utc() - Duration::seconds(1).std());
+        }
+        false
+    }
 }
 
 impl Timetable {
@@ -64,6 +74,7 @@ impl Timetable {
     pub fn of(schedule: &RollingSchedule) -> Result<Self, String> {
         const MAX_LABEL: usize = 63;
         let spec = &schedule.spec;
+        zone_named(&spec.time_zone).within("timeZone")?;
         let times = Self::new(&spec.schedule, &spec.time_zone).within("schedule")?;
         if times.starts_after(Time::default()).next().is_none() {
             Err(format!("schedule: {:?} never comes", spec.schedule))

@@ -108,7 +108,7 @@ fn parameters(query: Option<String>) -> HashMap<String, String> {
 async fn fleets(State(server): Shared, RawQuery(query): RawQuery) -> Response {
     let (objects, group) = (&server.objects, parameters(query).remove("group"));
     let draw = async {
-        let fleets = overview::fleets(objects, &objects.list(None).await?, None).await?;
+        let fleets = overview::current_fleets(objects, &objects.list(None).await?, None).await?;
         Ok(map::fleets(&fleets, group.as_deref(), &server.root, now()))
     };
     server.answer("Fleets", draw.await)

@@ -79,10 +79,18 @@ pub async fn run(args: Args, options: &Options) -> Outcome {
     args.roll.carry_out(objects, args.fleet.is_some(), options).await
 }
 
+const PREFIX: &str = "exec-";
+const DIGITS: usize = 12;
+
+pub fn is_generated(name: &str) -> bool {
+    name.strip_prefix(PREFIX)
+        .is_some_and(|it| it.len() == DIGITS && it.bytes().all(|c| c.is_ascii_hexdigit()))
+}
+
 /// After its content, so that the same hosts have one ledger from run to run, and no run edits another's objects.
 fn named(kind: &str, mut spec: Value) -> Value {
     drop_nulls(&mut spec);
-    manifest(kind, &format!("exec-{}", digest(spec.to_string().as_bytes(), 12)), spec)
+    manifest(kind, &format!("{PREFIX}{}", digest(spec.to_string().as_bytes(), DIGITS)), spec)
 }
 
 fn name_of(object: &Value) -> &str {

@@ -159,6 +159,7 @@ impl Reviewer<'_> {
             Ok(times) => times,
             Err(why) => return self.refuse(locate(&[document], &why)?),
         };
+        self.warn_of_closed_windows(document, &schedule.spec.template, &times).await;
         let next = times.starts_after(now()).take(SHOWN).map(|time| time.strftime("%a %F %R %Z").to_string());
         self.add_operation(
             document,
@@ -166,6 +167,24 @@ impl Reviewer<'_> {
             next.collect(),
         )
         .await
+    }
+
+    async fn warn_of_closed_windows(
+        &mut self,
+        schedule: &Document,
+        template: &RollingOperationSpec,
+        times: &Timetable,
+    ) -> Option<()> {
+        let fleet: HostFleet = self.fetch(schedule, "fleet", &template.fleet).await?;
+        let is_overridden = template.overrides.iter().flat_map(|it| &it.names).any(|name| name == WINDOWS);
+        if !is_overridden && !Windows::new(&fleet.spec.windows).ok()?.are_open_at_any(times, now()) {
+            let why = format!(
+                "the windows of HostFleet {:?} are closed at these times, so each run waits for the next one; move the schedule or the windows",
+                template.fleet
+            );
+            self.review.warnings.push(schedule.finding("/spec/schedule", why));
+        }
+        Some(())
     }
 
     async fn add_operation(

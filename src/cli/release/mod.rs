@@ -126,7 +126,9 @@ fn standing<'a>(fleet: &'a HostFleet, host: &str, options: &Options) -> Result<S
         ),
         None if fleet.holds().next().is_none() => {
             let hosts = options.command("hosts --out");
-            format!("fleet {name} holds no host, so there is nothing to release; see `{hosts}`")
+            format!(
+                "fleet {name} holds no host, so there is nothing to release; see `{hosts}`. To resume a host that is still drained, roll it again"
+            )
         }
         None => format!(
             "fleet {name} does not hold {host:?}, only {}",
@@ -147,7 +149,7 @@ async fn bring_back(
         objects.merge::<HostFleet>(&args.fleet, json!({"retired": {host: Value::Null}})).await?;
         return Ok((
             host.clone(),
-            Ok("is no longer retired, and counts again. It has not been checked or resumed".into()),
+            Ok("is no longer retired, and counts again. It has not been checked or resumed; if a roll had drained it, roll it by that Procedure".into()),
         ));
     };
     let asked =

@@ -53,17 +53,22 @@ impl Objects {
 
     pub async fn absence(&self, kind: &Kind, name: &str) -> Failure {
         let others = self.store.names(kind).await.unwrap_or_default();
-        let way_out = did_you_mean(name, &others).unwrap_or_else(|| match others.len() {
-            0 => {
-                let or_else = match kind.name.as_str() {
-                    "Event" | "OperationRecord" => "",
-                    "RollingOperation" => ", or start one with `rollgate run -f FILE`",
-                    _ => ", or store one with `rollgate apply -f FILE`",
-                };
-                format!("name another namespace with -n{or_else}")
-            }
-            _ => format!("it has {}", listed(&others)),
-        });
+        let is_file = [".yaml", ".yml", ".json", "/"].iter().any(|end| name.ends_with(end));
+        let way_out =
+            did_you_mean(name, &others).filter(|_| !is_file).unwrap_or_else(|| match others.len() {
+                _ if is_file => {
+                    "that looks like a file, which `check`, `plan`, `apply` and `run` take after -f".into()
+                }
+                0 => {
+                    let or_else = match kind.name.as_str() {
+                        "Event" | "OperationRecord" => "",
+                        "RollingOperation" => ", or start one with `rollgate run -f FILE`",
+                        _ => ", or store one with `rollgate apply -f FILE`",
+                    };
+                    format!("name another namespace with -n{or_else}")
+                }
+                _ => format!("it has {}", listed(&others)),
+            });
         let store = self.foreground.iter().map(|_| format!(" of {},", self.store.whereabouts()));
         let place = format!("namespace {:?}{}", self.namespace, String::from_iter(store));
         format!("{place} has no {} {name:?}; {way_out}", kind.name).into()

@@ -99,6 +99,10 @@ impl Adviser<'_> {
             lines.push("  All of it:".into());
             lines.push(self.command(&format!("log {} --full{which}", self.operation.name())));
         }
+        if halt.reason == HaltReason::BudgetExceeded {
+            lines.push("  What is out, and why:".into());
+            lines.push(self.command(&format!("hosts {} --out", self.operation.spec.fleet)));
+        }
         lines.extend(self.screen.wrap(2, next_move(halt.reason)));
 
         let rivals = self.operation.state().halts.iter().filter(|other| other.host == halt.host).count();

@@ -101,7 +101,7 @@ pub enum Advice {
     #[error("Bring the missing Nodes back, or lower nodes.expectedCount")]
     RestoreNodes,
     #[error(
-        "Repair or retire the hosts that are down, or set unhealthyTargets: First to let this operation repair them"
+        "Repair or retire the hosts that are down, or set unhealthyTargets: First to let this operation repair them (a new exec or start takes --unhealthy-targets first)"
     )]
     RepairTargets,
     #[error("Repair the hosts that are down, and release or retire the abandoned ones")]

@@ -106,7 +106,9 @@ pub enum Wait<'a> {
     Holders(String, Behind),
     #[error("{1}; {0} waits for a person")]
     StuckHolders(String, Behind),
-    #[error("the fleet has yet to sign in on its hosts; its status and the controller's log say why")]
+    #[error(
+        "the fleet is signing in on its hosts; if that lasts, its status and the controller's log say why"
+    )]
     SignIn,
     #[error("{} of HostFleet {} has been at work on these machines since {}, and goes first{}", .0.operation, .1.fleet(), .0.since, .1)]
     OtherFleet(&'a Work, Rival<'a>),

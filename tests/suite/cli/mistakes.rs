@@ -81,6 +81,8 @@ fn an_unknown_name() {
         ("retry roll", "has no RollingOperation \"roll\"", "`rollgate run -f FILE`"),
         ("get schedule nightly", "has no RollingSchedule", "`rollgate apply -f FILE`"),
         ("hosts mail", "has no HostFleet \"mail\"", "; it has web"),
+        ("status web", "has no RollingOperation \"web\"", "`rollgate hosts web --state state`"),
+        ("check fleet.yaml", "has no HostFleet \"fleet.yaml\"", "take after -f"),
         ("check mail -f fleet.yaml", "no such HostFleet", "; they have web"),
         ("history mail", "has a host \"mail\"", "`rollgate hosts --state state` lists them"),
         ("plan -f fleet.yaml --host mail", "has a host \"mail\"", "without --host"),
@@ -89,6 +91,17 @@ fn an_unknown_name() {
         ("start restart --fleet web --hosts mail --dry-run", "matches no host", "; it has web1.invalid"),
         ("start restart --fleet web --hosts all,!web* --dry-run", "no host is left", "take out a pattern"),
     ]);
+}
+
+#[test]
+fn another_file_for_the_same_fleet() {
+    let desk = Desk::new();
+    let guards =
+        "  budgets: [{name: a, maxUnavailable: 1}]\n  windows: [{start: '0 2 * * *', duration: 1h}]\n  ssh:";
+    fs::write(desk.0.path().join("guarded.yaml"), FLEET.replace("  ssh:", guards)).unwrap();
+    let apply = |file: &str| run(desk.command(&format!("apply -f {file} --state state"))).ends(0, &[]).err;
+    assert_eq!(apply("guarded.yaml") + &apply("guarded.yaml"), "");
+    assert_mentions(&apply("fleet.yaml"), &["has lost its budgets, windows", "apply its earlier file"]);
 }
 
 #[test]

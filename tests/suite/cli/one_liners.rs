@@ -46,6 +46,30 @@ fn they_make_ordinary_objects_on_a_cluster() {
 }
 
 #[test]
+fn a_host_that_is_down_is_repaired_when_asked_and_past_tries_leave_the_overview() {
+    let site = Site::new(1);
+    let host = format!("{}@{}:{SSH_PORT}", site.web(1).user(), site.web(1).address());
+    let exec = |check: &str, flags: &str| {
+        let line = format!("exec --hosts {host} --secret ssh --check-command '{check}' {flags}");
+        typed(&site, &format!("{line} -- 'svc mark mended && touch well'"))
+    };
+    let shown = || {
+        let fleets = site.cli("status -o json").json()["fleets"].take();
+        fleets.as_array().unwrap().iter().filter(|it| text(&it["name"]).starts_with("exec-")).count()
+    };
+    exec("false", "").ends(2, &["--unhealthy-targets first", "rollgate hosts exec-"]);
+    site.assert_actions(&[UNTOUCHED]);
+    exec("test -e well", "--unhealthy-targets first").ends(0, &["1 of 1 host done"]);
+    site.assert_actions(&[&["mended"]]);
+    assert_eq!(shown(), 2);
+
+    let rolls = site.store.list("rollingoperations").unwrap();
+    let halted = rolls.iter().find(|it| it["status"]["phase"] == "Blocked").unwrap();
+    site.cli(&format!("cancel {} --watch", text(&halted["metadata"]["name"]))).ends(2, &["Cancelled"]);
+    assert_eq!(shown(), 1);
+}
+
+#[test]
 fn exec_refuses_before_it_touches_anything() {
     for (line, why) in [
         ("--hosts a -- true", "--no-check"),

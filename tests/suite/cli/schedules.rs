@@ -68,8 +68,42 @@ fn plan_and_the_controller_refuse_the_same_schedules() {
         let stored = site.cli("get rsched patch -o yaml").ends(0, &[]).out;
         feed(offline(&["plan", "-f", "-"]), stored).ends(1, &[words]);
         wait_until(words, || {
-            let ready = site.store.read("rollingschedules/patch").unwrap()["status"]["conditions"][0].take();
+            let ready = &site.store.read("rollingschedules/patch").unwrap()["status"]["conditions"][0];
             ready["reason"] == "InvalidSpec" && text(&ready["message"]).contains(words)
         });
     }
+}
+
+fn planned(window: &str, times: &str, zone: &str) -> Ran {
+    let fleet = json!({
+        "nodes": {}, "checks": [{"name": "up", "tcp": {"port": 22}}], "windows": [{"start": window, "duration": "2h"}],
+    });
+    let procedure = json!({"restart": [{"name": "a", "command": {"argv": ["true"]}}]});
+    let schedule = format!(
+        "apiVersion: rollgate.io/v1alpha1\nkind: RollingSchedule\nmetadata: {{name: a}}\n\
+         spec:\n  schedule: '{times}'\n  timeZone: {zone}\n  template: {{hosts: ['*']}}"
+    );
+    let files =
+        [schedule, manifest("HostFleet", "default", fleet), manifest("Procedure", "default", procedure)];
+    feed(offline(&["plan", "-f", "-"]), files.join("\n---\n"))
+}
+
+#[test]
+fn plan_warns_of_times_that_miss_every_window() {
+    for (window, times, zone, misses) in [
+        ("0 2 * * SUN", "0 2 * * SAT", "UTC", true),
+        ("0 2 * * SUN", "0 4 * * SUN", "UTC", true),
+        ("0 2 * * SUN", "0 2 * * SUN", "Asia/Tokyo", true),
+        ("0 2 * * SUN", "0 2 * * SUN", "UTC", false),
+        ("0 2 * * SUN", "59 3 1 * *", "UTC", false),
+        ("0 2 1 1 *", "* * * * *", "UTC", false),
+    ] {
+        let said = planned(window, times, zone).ends(0, &[]).err;
+        assert_eq!(said.contains("are closed at these times"), misses, "{times} in {window}: {said}");
+    }
+}
+
+#[test]
+fn a_wrong_time_zone_is_shown_on_its_own_line() {
+    planned("0 2 * * *", "0 2 * * *", "Europe/Berln").ends(1, &["6 |   timeZone: Europe/Berln"]);
 }

@@ -65,8 +65,8 @@ pub fn read<'a>(
     if !nameless.is_empty() && !uses_own_ssh {
         let names = listed(nameless);
         inventory.warnings.push(format!(
-            "the inventory names no user for {names}. Ansible takes one from ansible.cfg, ~/.ssh/config or your \
-             login; Rollgate takes ssh.user, which is root unless it is set"
+            "the inventory names no user for {names}. Set ssh.user: Rollgate does not read ansible.cfg, and with \
+             an SSH Secret it logs in as root. With your own ssh, it goes by ~/.ssh/config or your login"
         ));
     }
     Ok(inventory)
