@@ -16,10 +16,10 @@ build:
 tools:
 	@scripts/tools.sh
 
-# Most tests wait more than they compute, so over twice as many run as there are cores.
+# Most tests wait more than they compute, so twice as many run as there are cores.
 # LAB_STORE, local or kubernetes, is for the scenarios that can have either.
 test: tools
-	$(CARGO) test --locked --no-fail-fast -- --test-threads=$$((2 * $$(nproc) + 1)) $(ROOT_TESTS) \
+	$(CARGO) test --locked --no-fail-fast -- --test-threads=$$((2 * $$(nproc))) $(ROOT_TESTS) \
 		--skip ::slow:: $(ONLY)
 
 # Installs the CRDs on each version's API server, rolls there, and tries every rule and the stored objects.

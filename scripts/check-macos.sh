@@ -6,8 +6,8 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 tools=$root/.lab/macos
 target=aarch64-apple-darwin
 
-# A standard library fits only the compiler of its own version.
-set -- rust=1.96.0 "rust-std-$target=1.96.0"
+# A standard library fits only the compiler of its own version. The machine has a C compiler already.
+set -- --no-deps rust=1.96.0 rust-std-x86_64-unknown-linux-gnu=1.96.0 "rust-std-$target=1.96.0"
 if [ "$(cat "$tools/.installed" 2>/dev/null)" != "$tools $*" ]; then
     rm -rf "$tools"
     "$root/scripts/conda.sh" "$tools" "$@"

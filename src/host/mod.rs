@@ -16,6 +16,7 @@ mod transport;
 
 pub use network::Network;
 pub use node_pods::{NODE_POD_LABEL, NodePods};
+#[cfg(target_os = "linux")]
 pub use runner::command_line;
 pub use ssh::scan::{ScannedKey, Scanner};
 pub use transport::*;

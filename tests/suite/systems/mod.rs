@@ -1,14 +1,14 @@
 //! The recipes under `examples/`, applied as they are to the real systems, on full hosts.
 //!
 //! Each test kills a member and sees the roll blocked, lets it roll under a client's work, and then has a member come
-//! back outside its cluster. The modules of `slow` are left to `make test-systems`.
+//! back outside its cluster. They are left to `make test-systems`.
 
-mod etcd;
 mod scenes;
 mod slow {
     mod bootstrap_example;
     mod ceph;
     mod databases;
+    mod etcd;
     mod hdfs;
     mod opensearch;
     mod slurm;

@@ -1,4 +1,4 @@
-use super::*;
+use super::super::*;
 
 const MEMBERS: [&str; 3] = ["etcd1", "etcd2", "etcd3"];
 
