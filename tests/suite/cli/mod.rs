@@ -1,7 +1,6 @@
 //! The commands, run as a person or a script would run them.
 
 mod access;
-mod bounds;
 mod checking;
 mod corpus;
 mod dashboard;
@@ -29,6 +28,9 @@ mod screens;
 mod sharing;
 mod statuses;
 mod terminal;
+mod slow {
+    mod bounds;
+}
 
 use std::io::Write;
 use std::process::{Command, Stdio};

@@ -1,7 +1,6 @@
 //! The promises under real faults. Most of these wait out real timeouts, so `make faults` runs many at once.
 
 mod api_server;
-mod deleted_namespace;
 mod journals;
 mod kills;
 mod leaders;
@@ -11,6 +10,9 @@ mod shells;
 mod unreadable_objects;
 mod unruly_steps;
 mod upgrades;
+mod slow {
+    mod deleted_namespace;
+}
 
 use std::path::PathBuf;
 

@@ -4,7 +4,6 @@ mod before_and_after;
 mod bootstraps;
 mod files;
 mod from_git;
-mod haproxy_example;
 mod notifications;
 mod power;
 mod reboots;
@@ -19,6 +18,9 @@ mod shared_state;
 mod stop_and_start;
 mod units;
 mod waits;
+mod slow {
+    mod haproxy_example;
+}
 
 use crate::fixture::*;
 

@@ -1,6 +1,6 @@
 //! Finalizers must not keep a namespace from going, though its Secret and Procedure go first.
 
-use super::*;
+use super::super::*;
 
 fn begin_deletion(site: &Site) {
     site.kubectl().run(&["delete", "namespace", site.kubectl().namespace(), "--wait=false"]).unwrap();

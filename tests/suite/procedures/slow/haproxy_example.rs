@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rollgate_lab::{FullHost, http_get, wait_until};
 
-use super::*;
+use super::super::*;
 
 const CONFIG: &str = "/etc/nginx/nginx.conf";
 const OLD_CONFIG: &str = "pid /run/nginx.pid; events {} http { server { return 200 old; } }";

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rollgate_lab::Folder;
 
-use super::*;
+use super::super::*;
 
 struct Case {
     /// As in `spec.restart[0].name`.
